@@ -15,7 +15,7 @@ from worldbridge.protocol.errors import (
 from worldbridge.protocol.version import __version__
 
 if TYPE_CHECKING:
-    from worldbridge.client.opening import (
+    from worldbridge.client.api import (
         connect,
         connect_parallel,
         connect_vector,
@@ -48,9 +48,9 @@ def __getattr__(name: str) -> Any:
     # Every command and worker imports this package, and most of them never open an env.
     if name not in __all__:
         raise AttributeError(f"module 'worldbridge' has no attribute {name!r}")
-    from worldbridge.client import opening
+    from worldbridge.client import api
 
-    return getattr(opening, name)
+    return getattr(api, name)
 
 
 register_with_gymnasium()

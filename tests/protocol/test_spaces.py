@@ -68,7 +68,7 @@ def test_a_hand_written_response_is_the_protobuf_that_any_language_reads(size, r
 
 
 def test_a_custom_space_of_strings_becomes_text_and_any_other_is_refused():
-    assert "go to the red door" in decode_space(encode_space(Space(dtype=str)))
+    assert "go to the red listener" in decode_space(encode_space(Space(dtype=str)))
     with pytest.raises(InvalidInput, match="not one of Gymnasium's own spaces"):
         encode_space(Space())
 

@@ -17,7 +17,7 @@ from tests.processes import eventually, run, served
 from tests.worlds import Troubled
 from worldbridge import ConnectionFailed, InvalidInput
 from worldbridge.protocol.generated import simulator_pb2 as pb
-from worldbridge.transport.admission import knock
+from worldbridge.transport.handshake import connect
 
 SERVICE = "worldbridge.v1.Simulator"
 
@@ -114,11 +114,11 @@ def test_the_local_lane_admits_only_the_secrets_holder_and_only_once(
         silent.connect(f"\0{address}" if offer.socket_name else ("127.0.0.1", address))
         with silent:
             with pytest.raises(ConnectionError):
-                knock(address, bytes(32), offer.greeting).receive(30)
-            owner = knock(address, offer.secret, offer.greeting)
+                connect(address, bytes(32), offer.greeting).receive(30)
+            owner = connect(address, offer.secret, offer.greeting)
             assert owner.receive(30) == b""
             with pytest.raises(ConnectionError):
-                knock(address, offer.secret, offer.greeting)
+                connect(address, offer.secret, offer.greeting)
         owner.close()
         assert call(reset=pb.Reset(worlds=[pb.Reset.World()])).HasField("outcome")
 

@@ -4,9 +4,9 @@ import pytest
 
 from tests.worlds import Windy
 from worldbridge import InvalidInput
-from worldbridge.server.classic_control import read_physics
-from worldbridge.server.configurable import Configurable
-from worldbridge.server.loading import make_world
+from worldbridge.worlds.classic_control import read_physics
+from worldbridge.worlds.loading import make_world
+from worldbridge.worlds.local import Configurable
 
 CLASSIC = ["CartPole-v1", "Pendulum-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Acrobot-v1"]
 PHYSICS = [(name, key) for name in CLASSIC for key in read_physics(gym.make(name).unwrapped)]

@@ -5,7 +5,7 @@ import pytest
 
 from worldbridge import InvalidInput
 from worldbridge.protocol.failures import error_response
-from worldbridge.server.loading import make_world
+from worldbridge.worlds.loading import make_world
 
 SOURCE = """
 import gymnasium

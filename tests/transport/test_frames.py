@@ -7,20 +7,23 @@ import time
 import pytest
 
 from worldbridge import ProtocolError
-from worldbridge.transport import mailbox
-from worldbridge.transport.frames import Frames
+from worldbridge.transport import shared_memory
+from worldbridge.transport.sockets import SocketTransport
 
 
-@pytest.fixture(params=["socket", "shared memory", "shared memory that always rings"])
+@pytest.fixture(params=["socket", "shared memory", "shared memory that always wakes"])
 def ends(request, monkeypatch, tmp_path):
     first, second = socket.socketpair()
     if request.param == "socket":
-        pair = Frames(first), Frames(second)
+        pair = SocketTransport(first), SocketTransport(second)
     else:
-        if request.param.endswith("rings"):
-            monkeypatch.setattr(mailbox, "_STORES_KEEP_ORDER", False)
+        if request.param.endswith("wakes"):
+            monkeypatch.setattr(shared_memory, "_STORES_KEEP_ORDER", False)
         file = os.open(tmp_path / "shared", os.O_RDWR | os.O_CREAT)
-        pair = mailbox.Mailbox(first, file, True), mailbox.Mailbox(second, os.dup(file), False)
+        pair = (
+            shared_memory.SharedMemoryTransport(first, file, True),
+            shared_memory.SharedMemoryTransport(second, os.dup(file), False),
+        )
     yield pair
     for end in pair:
         end.close()
@@ -54,7 +57,7 @@ def test_silence_is_a_timeout_and_an_end_is_an_error(ends):
 def test_a_peer_that_does_not_read_cannot_hang_a_send():
     first, second = socket.socketpair()
     with first, second, pytest.raises(TimeoutError):
-        Frames(first).send([bytes(2**24)], 0.05)
+        SocketTransport(first).send([bytes(2**24)], 0.05)
 
 
 @pytest.mark.parametrize(
@@ -65,4 +68,4 @@ def test_a_bad_length_is_refused_at_once(data, message):
     with first, second:
         second.send(data)
         with pytest.raises(ProtocolError, match=message):
-            Frames(first).receive(30)
+            SocketTransport(first).receive(30)

@@ -20,7 +20,7 @@ def check(
     Example: worldbridge check 127.0.0.1:50051
     """
     from worldbridge.client.conformance import check_server
-    from worldbridge.transport.stream import Endpoint
+    from worldbridge.transport.grpc_stream import Endpoint
 
     failed = False
     endpoint = Endpoint(address, **credentials(token_file, tls, trust))

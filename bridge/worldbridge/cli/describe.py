@@ -12,7 +12,7 @@ def describe(
     Example: worldbridge describe 127.0.0.1:50051
     """
     from worldbridge.client.description import ask_description, summarize
-    from worldbridge.transport.stream import Endpoint
+    from worldbridge.transport.grpc_stream import Endpoint
 
     endpoint = Endpoint(address, **credentials(token_file, tls, trust))
     for label, text in summarize(ask_description(endpoint)):

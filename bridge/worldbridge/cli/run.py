@@ -53,9 +53,9 @@ def run(
     """
     from worldbridge.cli.settings import parse_settings
     from worldbridge.protocol.errors import InvalidInput
-    from worldbridge.server.loading import import_plugin
     from worldbridge.train import ExperimentConfig, expand, run_experiment, run_sweep
     from worldbridge.train.stopping import StopRequest
+    from worldbridge.worlds.loading import import_plugin
 
     for name in plugin or ():
         import_plugin(name)

@@ -50,18 +50,18 @@ def serve(
     Example: worldbridge serve FrozenLake-v1 --set map_name=8x8 --expose is_slippery
     """
     from worldbridge.protocol.access import Access
-    from worldbridge.protocol.recipe import Recipe
-    from worldbridge.server.front import serving
+    from worldbridge.server.grpc_server import serving
     from worldbridge.server.simulators import find_simulator
+    from worldbridge.worlds.spec import WorldSpec
 
     access = Access(
         listen, read_token(token_file), tls_certificate, tls_key, insecure, max_sessions
     )
-    recipe = Recipe.of(world, parse_settings(settings), plugin or (), expose or ())
+    spec = WorldSpec.of(world, parse_settings(settings), plugin or (), expose or ())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         contextlib.suppress(KeyboardInterrupt),
-        serving(find_simulator(recipe), access, describe_first=True) as address,
+        serving(find_simulator(spec), access, describe_first=True) as address,
     ):
         print(f"listening on {address}", flush=True)
         while True:

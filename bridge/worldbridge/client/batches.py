@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from worldbridge.protocol.layouts import Buffer, Layout, stack
+from worldbridge.protocol.buffer import Buffer
+from worldbridge.protocol.layouts import Layout, stack
 from worldbridge.protocol.rows import pack_rows, unpack_rows, view_records
 
 

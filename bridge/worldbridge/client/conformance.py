@@ -9,14 +9,14 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from worldbridge.client.description import ask_description
 from worldbridge.client.episodes import Agents, read_infos, read_scores, read_slots, reset_request
-from worldbridge.client.terms import Terms
+from worldbridge.client.options import SessionOptions
 from worldbridge.client.worlds import RemoteWorlds, read_map
 from worldbridge.protocol import wire
 from worldbridge.protocol.errors import BridgeError, InvalidInput, SimulatorError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.rows import pack_rows, unpack_rows
 from worldbridge.protocol.values import encode_value
-from worldbridge.transport.stream import Endpoint
+from worldbridge.transport.grpc_stream import Endpoint
 
 Verdict = Literal["ok", "FAIL", "skip"]
 
@@ -40,7 +40,7 @@ def check_server(endpoint: Endpoint, timeout: float) -> Iterator[tuple[str, Verd
     for name, check in _CHECKS.items():
         try:
             # A session each, so that no check inherits another's damage.
-            with contextlib.closing(RemoteWorlds(Terms("grpc", timeout))) as worlds:
+            with contextlib.closing(RemoteWorlds(SessionOptions("grpc", timeout))) as worlds:
                 worlds.open([endpoint], worlds=1, sessions=1)
                 passed = check(_Trial(worlds, described))
         except _NothingToCheck as reason:

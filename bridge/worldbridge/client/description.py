@@ -6,12 +6,12 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from worldbridge.client.episodes import Agents
-from worldbridge.client.terms import DEFAULT_TIMEOUT
+from worldbridge.client.options import DEFAULT_TIMEOUT
 from worldbridge.client.worlds import read_map
 from worldbridge.protocol.errors import ProtocolError, SimulatorError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.transport.channels import SERVICE
-from worldbridge.transport.stream import Endpoint
+from worldbridge.transport.grpc_stream import Endpoint
 
 
 def ask_description(endpoint: Endpoint, timeout: float = DEFAULT_TIMEOUT) -> pb.Description:

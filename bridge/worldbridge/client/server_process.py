@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from worldbridge.protocol.access import Access
 from worldbridge.protocol.errors import BridgeError, InvalidInput, SimulatorDied, SimulatorTimeout
-from worldbridge.protocol.recipe import Recipe
 from worldbridge.transport.processes import OWN_GROUP, Output, how_it_ended
+from worldbridge.worlds.spec import WorldSpec
 
 _SECONDS_TO_STOP = 3
 _running: "weakref.WeakSet[Server]" = weakref.WeakSet()
@@ -25,12 +25,12 @@ class Server:
 
     def __init__(
         self,
-        recipe: Recipe,
+        spec: WorldSpec,
         access: Access,
         python: str | os.PathLike[str] | None,
         describe_first: bool,
     ) -> None:
-        self.name, self._python = recipe.name, os.fspath(python or sys.executable)
+        self.name, self._python = spec.name, os.fspath(python or sys.executable)
         try:
             self.process: subprocess.Popen[bytes] = subprocess.Popen(
                 [self._python, "-P", "-m", "worldbridge.server"],
@@ -47,7 +47,7 @@ class Server:
         self._stop = weakref.finalize(self, _stop, self.process)
         _running.add(self)
         with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.write(pickle.dumps((recipe, access, describe_first)))
+            self.process.stdin.write(pickle.dumps((spec, access, describe_first)))
             self.process.stdin.flush()
 
     def wait_until_ready(self, timeout: float) -> None:

@@ -4,11 +4,12 @@ import contextlib
 import os
 import socket
 import weakref
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from worldbridge.client.options import SessionOptions
 from worldbridge.client.server_process import Server
-from worldbridge.client.terms import Terms
 from worldbridge.protocol import wire
+from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import (
     BridgeError,
     ConnectionFailed,
@@ -19,12 +20,12 @@ from worldbridge.protocol.errors import (
 )
 from worldbridge.protocol.failures import check_version, exception_for
 from worldbridge.protocol.generated import simulator_pb2 as pb
-from worldbridge.protocol.layouts import Buffer
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES, too_large
 from worldbridge.protocol.version import PROTOCOL_VERSION, SOFTWARE
-from worldbridge.transport.admission import knock
-from worldbridge.transport.frames import SPIN_SECONDS, Frames
-from worldbridge.transport.stream import FORKED, Endpoint, Stream
+from worldbridge.transport.base import Transport
+from worldbridge.transport.grpc_stream import FORKED, Endpoint, GrpcTransport
+from worldbridge.transport.handshake import connect
+from worldbridge.transport.sockets import SPIN_SECONDS
 
 Reply = tuple[pb.Response, Buffer]
 
@@ -40,23 +41,28 @@ class Session:
     description: pb.Description
 
     def __init__(
-        self, endpoint: Endpoint, terms: Terms, worlds: int, server: Server | None, is_crowded: bool
+        self,
+        endpoint: Endpoint,
+        options: SessionOptions,
+        worlds: int,
+        server: Server | None,
+        is_crowded: bool,
     ) -> None:
-        self._terms, self._server, self._timeout = terms, server, terms.seconds_to_start
+        self._options, self._server, self._timeout = options, server, options.seconds_to_start
         self.name = server.name if server else f"the simulator at {endpoint.address}"
         self.worlds, self._is_crowded = worlds, is_crowded
-        self._stream = Stream(endpoint, shortest=min(terms.timeout, _SECONDS_TO_CLOSE))
-        self._link: Any = self._stream
-        self._links: list[Frames | Stream] = [self._stream]
-        self._release = weakref.finalize(self, _close_all, self._links)
+        self._stream = GrpcTransport(endpoint, shortest=min(options.timeout, _SECONDS_TO_CLOSE))
+        self._transport: Transport = self._stream
+        self._transports: list[Transport] = [self._stream]
+        self._release = weakref.finalize(self, _close_all, self._transports)
         self._unanswered: str | None = None
         self._ending: BridgeError | None = None
         _sessions.add(self)
         request = pb.Open(
             protocol_version=PROTOCOL_VERSION,
             worlds=worlds,
-            render_mode=terms.render_mode,
-            local_host="" if terms.lane == "grpc" else socket.gethostname(),
+            render_mode=options.render_mode,
+            local_host="" if options.lane == "grpc" else socket.gethostname(),
             verbatim=True,
             crowded=is_crowded,
         )
@@ -64,19 +70,19 @@ class Session:
 
     def finish_opening(self) -> None:
         opened = self.receive("opened")[0].opened
-        self.description, self._timeout = opened.description, self._terms.timeout
+        self.description, self._timeout = opened.description, self._options.timeout
         self.name = self.description.name or self.name
         self.worlds = min(self.worlds, self.description.max_worlds or 1)
         software = self.description.software or self.name
         check_version(self.description.protocol_version, software, f"this client's {SOFTWARE}")
-        if self._terms.lane != "grpc" and opened.HasField("local_lane"):
+        if self._options.lane != "grpc" and opened.HasField("local_lane"):
             self._move(opened.local_lane)
-        if self._terms.lane == "local" and self.lane != "local":
+        if self._options.lane == "local" and self.lane != "local":
             raise ConnectionFailed(f"{self.name} is not on this machine. Use lane='auto'.")
 
     @property
     def lane(self) -> str:
-        return "grpc" if self._link is self._stream else "local"
+        return "grpc" if self._transport is self._stream else "local"
 
     def send(self, request: bytes, call: str) -> None:
         if self._unanswered is not None:
@@ -85,14 +91,14 @@ class Session:
             raise InvalidInput(too_large(f"the {call} request", len(request)))
         self._unanswered = call
         try:
-            self._link.send([request], self._timeout)
+            self._transport.send([request], self._timeout)
         except BaseException as error:
             self._fail(error)
 
     def receive(self, expected: str) -> Reply:
         """The response, whose result is `expected`. Its observations last until the next `send`."""
         try:
-            reply = wire.read_response(self._link.receive(self._timeout))
+            reply = wire.read_response(self._transport.receive(self._timeout))
         except BaseException as error:
             self._fail(error)
         if not reply[0].HasField(expected):
@@ -108,9 +114,8 @@ class Session:
     def hang_up(self) -> None:
         """Begin to close, so that several sessions' worlds can close at once."""
         if self._ending is None:
-            if self._link is not self._stream:
-                self._link.shut_down()
-            self._stream.hang_up()
+            for transport in self._transports:
+                transport.shut_down()
 
     def close(self) -> None:
         """Wait for the worlds to close, so that what they write is whole."""
@@ -129,13 +134,13 @@ class Session:
             return
         with contextlib.suppress(OSError, ProtocolError), contextlib.ExitStack() as undo:
             address = offer.socket_name or offer.port
-            frames = knock(address, offer.secret, offer.greeting, _SECONDS_TO_MOVE)
-            undo.callback(frames.close)
-            frames.receive(_SECONDS_TO_MOVE)
+            transport = connect(address, offer.secret, offer.greeting, _SECONDS_TO_MOVE)
+            undo.callback(transport.close)
+            transport.receive(_SECONDS_TO_MOVE)
             undo.pop_all()
-            frames.spin = 0 if self._is_crowded else SPIN_SECONDS
-            self._link = frames
-            self._links.insert(0, frames)
+            transport.spin = 0 if self._is_crowded else SPIN_SECONDS
+            self._transport = transport
+            self._transports.insert(0, transport)
 
     def _refuse(self) -> NoReturn:
         self.abandon_call()
@@ -208,9 +213,9 @@ class Session:
         self._release()
 
 
-def _close_all(links: list[Frames | Stream]) -> None:
-    for link in links:
-        link.close()
+def _close_all(transports: list[Transport]) -> None:
+    for transport in transports:
+        transport.close()
 
 
 def _disown() -> None:
@@ -218,7 +223,7 @@ def _disown() -> None:
     for session in _sessions:
         if session._release.detach():
             session._end(ConnectionFailed(FORKED))
-            _close_all(session._links[:-1])
+            _close_all(session._transports[:-1])
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,15 +4,15 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from worldbridge.client.options import SessionOptions
 from worldbridge.client.server_process import Server
 from worldbridge.client.session import Reply, Session
-from worldbridge.client.terms import Terms
 from worldbridge.protocol.errors import BridgeError, InvalidInput, ProtocolError, SimulatorError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.parameters import Configured, complete_parameters
 from worldbridge.protocol.values import decode_value, encode_value
+from worldbridge.transport.grpc_stream import Endpoint
 from worldbridge.transport.processes import usable_cores
-from worldbridge.transport.stream import Endpoint
 
 Result = TypeVar("Result")
 
@@ -20,8 +20,8 @@ Result = TypeVar("Result")
 class RemoteWorlds:
     """Sessions with one simulator, and the server too if it was launched for them."""
 
-    def __init__(self, terms: Terms, server: Server | None = None) -> None:
-        self.terms = terms
+    def __init__(self, options: SessionOptions, server: Server | None = None) -> None:
+        self.options = options
         self.sessions: list[Session] = []
         self.is_awaiting = self._is_crowded = False
         self._server = server
@@ -41,7 +41,7 @@ class RemoteWorlds:
         start = len(self.sessions)
         for endpoint, worlds in wanted:
             self.sessions.append(
-                Session(endpoint, self.terms, worlds, self._server, self._is_crowded)
+                Session(endpoint, self.options, worlds, self._server, self._is_crowded)
             )
         for session in self.sessions[start:]:
             session.finish_opening()
@@ -107,7 +107,7 @@ class RemoteWorlds:
         return self._values("get_data", lambda _: pb.Request(get_data=pb.GetData(keys=keys)))
 
     def render(self) -> list[Any]:
-        if self.terms.render_mode is None:
+        if self.options.render_mode is None:
             return [None for session in self.sessions for _ in range(session.worlds)]
         return self._values("render", lambda _: pb.Request(render=pb.Render()))
 
@@ -160,7 +160,7 @@ class Remote:
     def __init__(self, worlds: RemoteWorlds) -> None:
         self._worlds = worlds
         description = worlds.description
-        self.render_mode = worlds.terms.render_mode
+        self.render_mode = worlds.options.render_mode
         self.metadata = read_map(description.metadata) | {
             "render_modes": description.render_modes[:]
         }

@@ -7,7 +7,7 @@ from typing import Any
 
 from worldbridge.continual.controls import Controls
 from worldbridge.continual.schedule import Regime, Schedule, Segment
-from worldbridge.continual.sections import Mistake, within
+from worldbridge.continual.sections import ConfigError, within
 from worldbridge.protocol.errors import InvalidInput
 
 
@@ -81,7 +81,7 @@ class Clock:
     def _check(self, regime: Regime) -> None:
         if self._controls is None:
             if regime.parameters:
-                raise Mistake(
+                raise ConfigError(
                     "this vector env cannot change its worlds. Use launch_vector, or wrap each "
                     "world in Scheduled."
                 )
@@ -93,10 +93,10 @@ class Clock:
                 self.rebuilds |= self._controls.configure(parameters, check_only=True).needs_reset
             except InvalidInput as error:
                 self._require_real(self._controls, regime)
-                raise Mistake(f"in regime {regime.regime_id!r}, {error}") from None
+                raise ConfigError(f"in regime {regime.regime_id!r}, {error}") from None
         for name, drift in drifts.items():
             if any(self._rebuilds(self._controls, {name: value}) for value in drift.ends):
-                raise Mistake(f"this parameter {_CANNOT_DRIFT}", (name,))
+                raise ConfigError(f"this parameter {_CANNOT_DRIFT}", (name,))
 
     @staticmethod
     def _require_real(controls: Controls, regime: Regime) -> None:
@@ -108,7 +108,7 @@ class Clock:
             return
         for name in drifts:
             if isinstance(starting.get(name), Integral):
-                raise Mistake(
+                raise ConfigError(
                     "a drift needs a real-valued parameter, and this one starts as "
                     f"{starting[name]!r}. Use several regimes, or have the world start it as a "
                     "float.",

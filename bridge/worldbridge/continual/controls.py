@@ -8,7 +8,7 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.parameters import Configured
-from worldbridge.server.configurable import find_configurable, layers
+from worldbridge.worlds.local import find_configurable, layers
 
 AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
 

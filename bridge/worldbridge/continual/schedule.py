@@ -9,7 +9,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from worldbridge.continual.sections import AnyCase, Count, Mistake, Natural, Section, Text, within
+from worldbridge.continual.sections import (
+    AnyCase,
+    ConfigError,
+    Count,
+    Natural,
+    Section,
+    Text,
+    within,
+)
 from worldbridge.protocol.errors import suggest
 
 Ends = Annotated[list[float], Field(min_length=2, max_length=2)]
@@ -30,9 +38,9 @@ class Drift(Section):
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
         if (self.ramp is None) == (self.sine is None):
-            raise Mistake("a drift is either a ramp or a sine.")
+            raise ConfigError("a drift is either a ramp or a sine.")
         if self.ramp and self.period:
-            raise Mistake("only a sine has a period.", ("period",))
+            raise ConfigError("only a sine has a period.", ("period",))
         return self
 
     @property
@@ -66,7 +74,7 @@ class Regime(Section):
             if isinstance(settings, Mapping) and required not in settings:
                 for key in settings:
                     if (hint := suggest(key, [required])).startswith("Did"):
-                        raise Mistake(f"unknown key. {hint}", (str(key),))
+                        raise ConfigError(f"unknown key. {hint}", (str(key),))
         return settings
 
     @property
@@ -110,7 +118,7 @@ class Schedule(Section):
                 _check_regime(regime, earlier)
             earlier[regime.regime_id] = regime
         if self.order != "once" and len(self.regimes) < 2:
-            raise Mistake(f"the order {self.order!r} needs at least two regimes.", ("order",))
+            raise ConfigError(f"the order {self.order!r} needs at least two regimes.", ("order",))
         return self
 
     @property
@@ -150,16 +158,16 @@ class Schedule(Section):
 def _check_regime(regime: Regime, earlier: Mapping[str, Regime]) -> None:
     name, original = regime.regime_id, regime.alias_of
     if name in earlier:
-        raise Mistake(
+        raise ConfigError(
             f"{name!r} is used twice. To come back to it, use a new name with alias_of: {name}.",
             ("regime_id",),
         )
     if original is not None and original not in earlier:
-        raise Mistake(
+        raise ConfigError(
             f"no earlier regime is named {original!r}. {suggest(original, earlier)}", ("alias_of",)
         )
     if original is not None and regime.parameters:
-        raise Mistake(
+        raise ConfigError(
             f"an alias has the parameters of {original!r}, and none of its own.",
             (next(iter(regime.parameters)),),
         )

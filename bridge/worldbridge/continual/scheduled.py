@@ -12,7 +12,7 @@ from worldbridge.continual.clock import Clock
 from worldbridge.continual.controls import AnyEnv, find_controls, require_unrecorded
 from worldbridge.continual.schedule import Schedule
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.server.configurable import Configurable, layers
+from worldbridge.worlds.local import Configurable, layers
 
 
 class Scheduled(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):

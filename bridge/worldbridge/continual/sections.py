@@ -19,7 +19,7 @@ from worldbridge.protocol.errors import InvalidInput, suggest
 Place = tuple[str | int, ...]
 
 
-class Mistake(InvalidInput):
+class ConfigError(InvalidInput):
     """A mistake at one place in nested settings, such as `regimes[1].alias_of`."""
 
     def __init__(self, problem: str, place: Place = ()) -> None:
@@ -33,10 +33,10 @@ def within(*place: str | int) -> Iterator[None]:
     """Put the mistakes made inside the block under `place`."""
     try:
         yield
-    except Mistake as error:
-        raise Mistake(error.problem, (*place, *error.place)) from None
+    except ConfigError as error:
+        raise ConfigError(error.problem, (*place, *error.place)) from None
     except InvalidInput as error:
-        raise Mistake(str(error), place) from None
+        raise ConfigError(str(error), place) from None
 
 
 def whole_as_int(value: Any) -> Any:
@@ -61,7 +61,7 @@ class Section(BaseModel):
         try:
             return cls.model_validate(settings)
         except ValidationError as error:
-            raise first_mistake(error) from None
+            raise first_error(error) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -71,20 +71,20 @@ class Section(BaseModel):
         known = cls.model_fields
         for key in settings:
             if key not in known and cls.model_config["extra"] == "forbid":
-                raise Mistake(f"unknown key. {suggest(key, known)}", (str(key),))
+                raise ConfigError(f"unknown key. {suggest(key, known)}", (str(key),))
         # A key with nothing after it is one whose contents were commented out.
         return {k: v for k, v in settings.items() if v is not None or k not in known}
 
 
-def first_mistake(refusal: ValidationError) -> Mistake:
+def first_error(refusal: ValidationError) -> ConfigError:
     error = refusal.errors()[0]
     place = tuple(key for key in error["loc"] if key != "[key]")
     cause = error.get("ctx", {}).get("error")
-    if isinstance(cause, Mistake):
-        return Mistake(cause.problem, (*place, *cause.place))
+    if isinstance(cause, ConfigError):
+        return ConfigError(cause.problem, (*place, *cause.place))
     if error["type"] == "missing":
-        return Mistake("this key is required.", place)
+        return ConfigError("this key is required.", place)
     wanted = error["msg"].removeprefix("Input ")
     if error["type"] in ("model_type", "dict_type"):
         wanted = "should be a mapping of keys to values"
-    return Mistake(f"{wanted}, not {reprlib.repr(error['input'])}.", place)
+    return ConfigError(f"{wanted}, not {reprlib.repr(error['input'])}.", place)

@@ -13,7 +13,8 @@ from gymnasium.error import CustomSpaceError
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 
-Buffer = bytes | memoryview
+from worldbridge.protocol.buffer import Buffer
+
 _COUNT = struct.Struct("<i")
 # From this size on, an array is lent to the transport instead of being copied first.
 _LENT_BYTES = 4096
@@ -21,7 +22,7 @@ _LENT_BYTES = 4096
 _MOST_EMPTY_ITEMS = 256
 
 
-class Misfit(Exception):
+class SpaceMismatch(Exception):
     """A sample that its space cannot hold. `path` leads to the part at fault."""
 
     def __init__(self, sample: object, wanted: str) -> None:
@@ -83,7 +84,7 @@ class ArrayLayout(Layout):
         exact = type(sample) is np.ndarray and sample.dtype == self.dtype
         array = sample if exact else self._convert(sample)
         if array.shape != self.shape or not (self._low is None or self.in_range(array)):
-            raise self._misfit(sample)
+            raise self._mismatch(sample)
         lent = self.size >= _LENT_BYTES and array.flags.c_contiguous
         parts.append(array.data.cast("B") if lent else array.tobytes())
         return exact
@@ -92,17 +93,17 @@ class ArrayLayout(Layout):
         try:
             array = np.asarray(sample)
         except (ValueError, TypeError, RuntimeError):
-            raise self._misfit(sample) from None
+            raise self._mismatch(sample) from None
         if array.dtype.kind not in ("biuf" if self.dtype.kind == "f" else "biu") and array.size:
-            raise self._misfit(sample)
+            raise self._mismatch(sample)
         converted = array.astype(self.dtype)
         if self.dtype.kind != "f" and not np.array_equal(converted, array):
-            raise self._misfit(sample)
+            raise self._mismatch(sample)
         return converted
 
-    def _misfit(self, sample: Any) -> Misfit:
+    def _mismatch(self, sample: Any) -> SpaceMismatch:
         numbers = "numbers" if self.dtype.kind == "f" else "integers"
-        return Misfit(sample, f"{numbers} of shape {self.shape} for {self.space}")
+        return SpaceMismatch(sample, f"{numbers} of shape {self.shape} for {self.space}")
 
     def unpack(self, data: Buffer, offset: int) -> tuple[Any, int]:
         array = np.ndarray(self.shape, self.dtype, data, offset).copy()
@@ -124,14 +125,16 @@ class DiscreteLayout(ArrayLayout):
     def pack(self, sample: Any, parts: list[Buffer]) -> bool:
         exact = type(sample) is self._type
         if not (exact or type(sample) is int or self._convert(sample).ndim == 0):
-            raise self._misfit(sample)
+            raise self._mismatch(sample)
         if not self._low <= (number := int(sample)) <= self._high:
-            raise self._misfit(sample)
+            raise self._mismatch(sample)
         parts.append(self._integer.pack(number))
         return exact
 
-    def _misfit(self, sample: Any) -> Misfit:
-        return Misfit(sample, f"an integer from {self._low} to {self._high} for {self.space}")
+    def _mismatch(self, sample: Any) -> SpaceMismatch:
+        return SpaceMismatch(
+            sample, f"an integer from {self._low} to {self._high} for {self.space}"
+        )
 
     def unpack(self, data: Buffer, offset: int) -> tuple[Any, int]:
         (number,) = self._integer.unpack_from(data, offset)
@@ -143,11 +146,11 @@ class DiscreteLayout(ArrayLayout):
 class TextLayout(Layout):
     def pack(self, sample: Any, parts: list[Buffer]) -> bool:
         if not isinstance(sample, str):
-            raise Misfit(sample, "a str for a Text space")
+            raise SpaceMismatch(sample, "a str for a Text space")
         try:
             encoded = sample.encode()
         except UnicodeError:
-            raise Misfit(sample, "text that UTF-8 can hold") from None
+            raise SpaceMismatch(sample, "text that UTF-8 can hold") from None
         parts += _COUNT.pack(len(encoded)), encoded
         return True
 
@@ -172,7 +175,7 @@ class TupleLayout(Layout):
     def _is_exact(self, sample: Any) -> bool:
         is_sequence = isinstance(sample, tuple | list) or np.ndim(sample) > 0
         if not is_sequence or len(sample) != len(self._items):
-            raise Misfit(sample, f"a tuple of {len(self._items)}")
+            raise SpaceMismatch(sample, f"a tuple of {len(self._items)}")
         return type(sample) is tuple
 
     def _assemble(self, items: list[Any]) -> Any:
@@ -183,7 +186,7 @@ class TupleLayout(Layout):
         for key, layout in self._items:
             try:
                 exact &= layout.pack(sample[key], parts)
-            except Misfit as misfit:
+            except SpaceMismatch as misfit:
                 misfit.path = f"[{key!r}]{misfit.path}"
                 raise
         return exact
@@ -208,7 +211,7 @@ class DictLayout(TupleLayout):
 
     def _is_exact(self, sample: Any) -> bool:
         if not (type(sample) is dict or isinstance(sample, Mapping)) or sample.keys() != self._keys:
-            raise Misfit(sample, f"a dict with the keys {list(self._keys)}")
+            raise SpaceMismatch(sample, f"a dict with the keys {list(self._keys)}")
         return True
 
     def _assemble(self, items: list[Any]) -> Any:
@@ -223,11 +226,11 @@ class SequenceLayout(Layout):
 
     def pack(self, sample: Any, parts: list[Buffer]) -> bool:
         if self._stacked is None and not isinstance(sample, tuple | list):
-            raise Misfit(sample, "a tuple")
+            raise SpaceMismatch(sample, "a tuple")
         try:
             items = list(sample if self._stacked is None else iterate(self._stacked, sample))
         except (TypeError, KeyError, IndexError, ValueError, CustomSpaceError):
-            raise Misfit(sample, f"stacked samples of {self._item.space}") from None
+            raise SpaceMismatch(sample, f"stacked samples of {self._item.space}") from None
         parts.append(_COUNT.pack(len(items)))
         exact = [self._item.pack(item, parts) for item in items]
         return all(exact) and not isinstance(sample, list)
@@ -254,19 +257,22 @@ class GraphLayout(Layout):
 
     def pack(self, sample: Any, parts: list[Buffer]) -> bool:
         if not isinstance(sample, spaces.GraphInstance):
-            raise Misfit(sample, "a GraphInstance")
+            raise SpaceMismatch(sample, "a GraphInstance")
         self._nodes.pack(sample.nodes, parts)
         if sample.edges is None and sample.edge_links is None:
             parts.append(self._NO_EDGES)
             return True
         if self._edges is None:
-            raise Misfit(sample, "a graph with no edges")
+            raise SpaceMismatch(sample, "a graph with no edges")
         start = len(parts)
         self._edges.pack(sample.edges, parts)
-        links = np.asarray(sample.edge_links)
-        if links.shape != (*_COUNT.unpack(parts[start]), 2) or links.dtype.kind not in "iu":
-            raise Misfit(sample, "a graph with two node indices for each edge")
-        parts.append(links.astype(np.int32).tobytes())
+        transports = np.asarray(sample.edge_links)
+        if (
+            transports.shape != (*_COUNT.unpack(parts[start]), 2)
+            or transports.dtype.kind not in "iu"
+        ):
+            raise SpaceMismatch(sample, "a graph with two node indices for each edge")
+        parts.append(transports.astype(np.int32).tobytes())
         return True
 
     def unpack(self, data: Buffer, offset: int) -> tuple[Any, int]:
@@ -277,8 +283,8 @@ class GraphLayout(Layout):
         if self._edges is None:
             raise ValueError("the graph has no edges")
         edges, offset = self._edges.unpack(data, offset)
-        links: NDArray[Any] = np.ndarray((count, 2), np.int32, data, offset).copy()
-        return spaces.GraphInstance(nodes, edges, links), offset + links.nbytes
+        transports: NDArray[Any] = np.ndarray((count, 2), np.int32, data, offset).copy()
+        return spaces.GraphInstance(nodes, edges, transports), offset + transports.nbytes
 
 
 class OneOfLayout(Layout):
@@ -289,7 +295,7 @@ class OneOfLayout(Layout):
 
     def pack(self, sample: Any, parts: list[Buffer]) -> bool:
         if not isinstance(sample, tuple | list) or len(sample) != 2:
-            raise Misfit(sample, "a pair of an index and a sample")
+            raise SpaceMismatch(sample, "a pair of an index and a sample")
         self._index.pack(sample[0], parts)
         return self._choices[sample[0]].pack(sample[1], parts)
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import InvalidInput, ProtocolError
-from worldbridge.protocol.layouts import ArrayLayout, Buffer, Layout, Misfit
+from worldbridge.protocol.layouts import ArrayLayout, Layout, SpaceMismatch
 from worldbridge.protocol.values import decode_value, encode_value
 
 # Past this size a row of a shared array would keep too much of its neighbours' memory alive.
@@ -28,7 +29,7 @@ def pack_rows(
     try:
         for layout, sample in zip(layouts, samples):  # noqa: B905
             exact &= layout.pack(sample, parts)
-    except Misfit as misfit:
+    except SpaceMismatch as misfit:
         raise InvalidInput(f"{what}{misfit.path} {misfit}.") from None
     if verbatim and not exact:
         try:

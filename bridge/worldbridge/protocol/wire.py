@@ -11,9 +11,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import ProtocolError
 from worldbridge.protocol.generated import simulator_pb2 as pb
-from worldbridge.protocol.layouts import Buffer
 
 _STEP = pb.Request.STEP_FIELD_NUMBER
 _ACTIONS = pb.Step.ACTIONS_FIELD_NUMBER

@@ -1,1 +1,1 @@
-"""The worker that holds worlds, its supervision, and the gRPC front."""
+"""The worker that holds worlds, its supervision, and the gRPC server."""

@@ -14,13 +14,13 @@ def main() -> None:
         os.dup2(2, 1)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         # From our own parent, through a pipe that nobody else holds.
-        recipe, access, describe_first = pickle.load(sys.stdin.buffer)
+        spec, access, describe_first = pickle.load(sys.stdin.buffer)
         try:
             from worldbridge.server.simulators import find_simulator
 
-            simulator = find_simulator(recipe)
+            simulator = find_simulator(spec)
             # Imported after the first worker has started, so that the two load side by side.
-            from worldbridge.server.front import serving
+            from worldbridge.server.grpc_server import serving
 
             with serving(simulator, access, describe_first) as address:
                 pickle.dump(address, to_owner)

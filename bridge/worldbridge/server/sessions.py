@@ -33,7 +33,7 @@ class Sessions:
     def __init__(self, simulator: Simulator, max_sessions: int | None = None) -> None:
         self._simulator = simulator
         self.max_sessions = min(max_sessions or simulator.max_sessions, simulator.max_sessions)
-        self._places = threading.Semaphore(self.max_sessions)
+        self._free_slots = threading.Semaphore(self.max_sessions)
         self._describing = threading.Lock()
         self._description: bytes | None = None
 
@@ -46,7 +46,7 @@ class Sessions:
 
     def relay(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
         try:
-            with self._place():
+            with self._reserve_slot():
                 request = _read_open(requests, context)
                 worker = self._simulator.start_worker(request.open.render_mode)
                 try:
@@ -64,8 +64,8 @@ class Sessions:
             yield error_response(error)
 
     @contextlib.contextmanager
-    def _place(self) -> Iterator[None]:
-        if not self._places.acquire(blocking=False):
+    def _reserve_slot(self) -> Iterator[None]:
+        if not self._free_slots.acquire(blocking=False):
             raise ConnectionFailed(
                 f"{self._simulator.name} is at its limit of {self.max_sessions} session(s). "
                 "Close one first."
@@ -73,7 +73,7 @@ class Sessions:
         try:
             yield
         finally:
-            self._places.release()
+            self._free_slots.release()
 
     def _open(self, worker: Worker, request: pb.Request) -> bytes:
         try:
@@ -95,7 +95,7 @@ class Sessions:
     def _describe_anew(self) -> bytes:
         request = pb.Request(open=pb.Open(protocol_version=PROTOCOL_VERSION))
         name = self._simulator.name
-        with self._place():
+        with self._reserve_slot():
             worker = self._simulator.start_worker("")
             try:
                 with _after(_SECONDS_TO_DESCRIBE, worker.abandon):

@@ -8,27 +8,31 @@ from importlib.metadata import entry_points
 
 from worldbridge.protocol.errors import ConnectionFailed
 from worldbridge.protocol.limits import MAX_SESSIONS
-from worldbridge.protocol.recipe import Recipe
 from worldbridge.server.supervision import Worker, WorkerProcess
 from worldbridge.transport.channels import split_address
-from worldbridge.transport.frames import Frames
+from worldbridge.transport.sockets import SocketTransport
+from worldbridge.worlds.spec import WorldSpec
 
 
 class Simulator:
     """A source of workers.
 
     A package adds the kind `KIND:ARGUMENT` with a subclass at the entry point `KIND` of the group
-    `worldbridge.simulators`. `recipe.unpack()` gives it the settings.
+    `worldbridge.simulators`. `spec.unpack()` gives it the settings.
     """
 
     max_sessions = MAX_SESSIONS
 
-    def __init__(self, argument: str, recipe: Recipe) -> None:
-        self.name = recipe.name
+    def __init__(self, argument: str, spec: WorldSpec) -> None:
+        self.name = spec.name
 
     def start_worker(self, render_mode: str) -> Worker:
         """A worker for one new session. Sessions call this from threads of their own."""
         raise NotImplementedError
+
+    def sources(self) -> dict[str, str]:
+        """A digest of each file that defines the worlds, by name, beyond those a worker reports."""
+        return {}
 
     def close(self) -> None:
         """Let go of what was kept for sessions to come."""
@@ -37,9 +41,9 @@ class Simulator:
 class PythonSimulator(Simulator):
     """Worlds that a Python factory makes."""
 
-    def __init__(self, argument: str, recipe: Recipe) -> None:
-        super().__init__(argument, recipe)
-        self._recipe = recipe
+    def __init__(self, argument: str, spec: WorldSpec) -> None:
+        super().__init__(argument, spec)
+        self._spec = spec
         self._lock = threading.Lock()
         # The first worker loads its libraries while the server loads its own.
         self._spare: Worker | None = self._start()
@@ -59,7 +63,7 @@ class PythonSimulator(Simulator):
     def _start(self) -> Worker:
         command = [sys.executable, "-Pu", "-Xfaulthandler", "-m", "worldbridge.server.worker"]
         output = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "PYTHONIOENCODING": "utf-8:backslashreplace"}
-        return WorkerProcess(self.name, command, output, standard_input=pickle.dumps(self._recipe))
+        return WorkerProcess(self.name, command, output, standard_input=pickle.dumps(self._spec))
 
 
 class AttachedSimulator(Simulator):
@@ -67,8 +71,8 @@ class AttachedSimulator(Simulator):
 
     max_sessions = 1
 
-    def __init__(self, argument: str, recipe: Recipe) -> None:
-        super().__init__(argument, recipe)
+    def __init__(self, argument: str, spec: WorldSpec) -> None:
+        super().__init__(argument, spec)
         self._host, self._port = split_address(argument)
 
     def start_worker(self, render_mode: str) -> Worker:
@@ -79,15 +83,15 @@ class AttachedSimulator(Simulator):
                 f"no worker is listening on {self._host}:{self._port} ({error}). Start it first: "
                 "for Godot, play the scene."
             ) from None
-        return Worker(self.name, Frames(connection))
+        return Worker(self.name, SocketTransport(connection))
 
 
-def find_simulator(recipe: Recipe) -> Simulator:
-    """The simulator that a recipe names."""
-    kind, colon, argument = recipe.name.partition(":")
+def find_simulator(spec: WorldSpec) -> Simulator:
+    """The simulator that a spec names."""
+    kind, colon, argument = spec.name.partition(":")
     if colon and kind == "attach":
-        return AttachedSimulator(argument, recipe)
+        return AttachedSimulator(argument, spec)
     if colon and (installed := entry_points(group="worldbridge.simulators", name=kind)):
-        simulator: Simulator = installed[kind].load()(argument, recipe)
+        simulator: Simulator = installed[kind].load()(argument, spec)
         return simulator
-    return PythonSimulator(argument, recipe)
+    return PythonSimulator(argument, spec)

@@ -1,4 +1,4 @@
-"""The server's hold on one worker: starting it, talking to it, and seeing it end."""
+"""Starts one worker, exchanges messages with it, and stops it."""
 
 import contextlib
 import os
@@ -11,8 +11,7 @@ from pathlib import Path
 
 from worldbridge.protocol.errors import InvalidInput, ProtocolError, SimulatorDied
 from worldbridge.server import reaper
-from worldbridge.transport.admission import Door
-from worldbridge.transport.frames import Frames
+from worldbridge.transport.handshake import Listener
 from worldbridge.transport.processes import (
     OWN_GROUP,
     GrowingFile,
@@ -21,25 +20,26 @@ from worldbridge.transport.processes import (
     how_it_ended,
     kill_all,
 )
+from worldbridge.transport.sockets import SocketTransport
 
 # A client that vanished or gave up may have left its world stuck.
 _SECONDS_TO_CLOSE_IF_ABANDONED = 0.5
 
 
 class Worker:
-    """A worker at the other end of a link. This base is one that somebody else started."""
+    """A worker at the other end of a transport. This base is one that somebody else started."""
 
-    def __init__(self, name: str, link: Frames | None = None) -> None:
+    def __init__(self, name: str, transport: SocketTransport | None = None) -> None:
         self.name = name
-        self._link = link
+        self._transport = transport
         self.is_abandoned = False
 
     def exchange(self, request: bytes) -> bytes:
         """The worker's response. The client keeps the deadline, and `abandon` ends the wait."""
         try:
-            link = self._link or self._connect()
-            link.send([request])
-            return bytes(link.receive())
+            transport = self._transport or self._connect()
+            transport.send([request])
+            return bytes(transport.receive())
         except OSError:
             raise self.cause_of_death() from None
         except ProtocolError as error:
@@ -47,26 +47,26 @@ class Worker:
 
     def output(self) -> str:
         """What the worker has printed lately. Raises if it is dead."""
-        if self._link is None or self._link.has_ended(0.05):
+        if self._transport is None or self._transport.has_ended(0.05):
             raise self.cause_of_death()
         return ""
 
     def abandon(self) -> None:
         """Give up on the worker, and wake the thread that waits for it. It does not block."""
         self.is_abandoned = True
-        if self._link:
-            self._link.shut_down()
+        if self._transport:
+            self._transport.shut_down()
 
     def stop(self, grace: float) -> None:
         """End the worker. Its worlds get `grace` seconds to close, or less once it is abandoned."""
-        if self._link:
-            self._link.shut_down()
-            self._link.close()
+        if self._transport:
+            self._transport.shut_down()
+            self._transport.close()
 
     def cause_of_death(self) -> Exception:
         return SimulatorDied(f"{self.name} closed its connection. Was it stopped?")
 
-    def _connect(self) -> Frames:
+    def _connect(self) -> SocketTransport:
         raise NotImplementedError
 
 
@@ -89,33 +89,35 @@ class WorkerProcess(Worker):
     ) -> None:
         super().__init__(name)
         secret = secrets.token_hex(32)
-        self._door = Door(secret.encode(), tcp=standard_input is None)
-        self._verdict: Exception | None = None
-        link = {"WORLDBRIDGE_PORT": str(self._door.address), "WORLDBRIDGE_SECRET": secret}
+        self._listener = Listener(secret.encode(), tcp=standard_input is None)
+        self._failure: Exception | None = None
+        handshake = {"WORLDBRIDGE_PORT": str(self._listener.address), "WORLDBRIDGE_SECRET": secret}
         inherited = {key: text for key, text in os.environ.items() if key != "WORLDBRIDGE_TOKEN"}
         try:
             with error_log.open("ab") if error_log else contextlib.nullcontext() as log:
                 self.process = subprocess.Popen(
                     command,
-                    env={**inherited, **(environment or {}), **link},
+                    env={**inherited, **(environment or {}), **handshake},
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log or subprocess.STDOUT,
                     **OWN_GROUP,
                 )
         except OSError as error:
-            self._door.close()
+            self._listener.close()
             raise InvalidInput(f"cannot start {name} with {command[0]}: {error}") from None
         reaper.watch(self.process.pid)
         assert self.process.stdout is not None
         self._ended = threading.Event()
         logs = [GrowingFile(error_log, self._ended)] if error_log else []
         self._output = Output(self.process.stdout, *logs, on_line=on_line)
-        threading.Thread(target=self._attend, args=[standard_input or b""], daemon=True).start()
+        threading.Thread(
+            target=self._wait_for_exit, args=[standard_input or b""], daemon=True
+        ).start()
 
     def fail(self, error: Exception) -> None:
         """Kill the worker, and report `error` in place of its death. Any thread may call this."""
-        self._verdict = self._verdict or error
+        self._failure = self._failure or error
         self._kill()
 
     def output(self) -> str:
@@ -125,9 +127,9 @@ class WorkerProcess(Worker):
     def stop(self, grace: float) -> None:
         family = [] if self._ended.is_set() else family_of(self.process.pid)
         super().stop(grace)
-        self._door.close()
+        self._listener.close()
         due = time.monotonic() + grace
-        while self._link and not self._ended.wait(_SECONDS_TO_CLOSE_IF_ABANDONED):
+        while self._transport and not self._ended.wait(_SECONDS_TO_CLOSE_IF_ABANDONED):
             if self.is_abandoned or time.monotonic() > due:
                 break
         self._kill()
@@ -136,21 +138,23 @@ class WorkerProcess(Worker):
 
     def cause_of_death(self) -> Exception:
         if self.is_abandoned or not self._ended.wait(0.5):
-            return self._verdict or super().cause_of_death()
+            return self._failure or super().cause_of_death()
         ending = how_it_ended(self.process, self._output.take(0.2))
-        return self._verdict or SimulatorDied(f"{self.name} {ending}")
+        return self._failure or SimulatorDied(f"{self.name} {ending}")
 
-    def _connect(self) -> Frames:
-        self._link = self._door.admit(unless=lambda: self.is_abandoned or self._ended.is_set())
-        if self._link is None or self.is_abandoned:
+    def _connect(self) -> SocketTransport:
+        self._transport = self._listener.accept(
+            unless=lambda: self.is_abandoned or self._ended.is_set()
+        )
+        if self._transport is None or self.is_abandoned:
             raise ConnectionResetError
-        return self._link
+        return self._transport
 
     def _kill(self) -> None:
         if not self._ended.is_set():
             kill_all(self.process.pid, family_of(self.process.pid))
 
-    def _attend(self, standard_input: bytes) -> None:
+    def _wait_for_exit(self, standard_input: bytes) -> None:
         assert self.process.stdin is not None
         with contextlib.suppress(OSError), self.process.stdin as pipe:
             pipe.write(standard_input)

@@ -12,53 +12,55 @@ from google.protobuf.message import DecodeError
 from worldbridge.protocol.errors import InvalidInput, ProtocolError, SimulatorError
 from worldbridge.protocol.failures import error_response
 from worldbridge.protocol.generated import simulator_pb2 as pb
-from worldbridge.protocol.recipe import Recipe
-from worldbridge.server.loading import import_plugin, make_world
 from worldbridge.server.worlds import Parts, Worlds, open_worlds
-from worldbridge.transport.admission import Door, knock
-from worldbridge.transport.frames import SPIN_SECONDS, Frames
+from worldbridge.transport.handshake import Listener, connect
+from worldbridge.transport.sockets import SPIN_SECONDS, SocketTransport
+from worldbridge.worlds.loading import import_plugin, make_world
+from worldbridge.worlds.spec import WorldSpec
 
 
 def main() -> None:
     port = os.environ.pop("WORLDBRIDGE_PORT")
-    server = knock(
+    server = connect(
         int(port) if port.isdecimal() else port, os.environ.pop("WORLDBRIDGE_SECRET").encode()
     )
     # From our own parent, through a pipe that nobody else holds.
-    recipe = pickle.load(sys.stdin.buffer)
+    spec = pickle.load(sys.stdin.buffer)
     with contextlib.suppress(OSError):
         request = pb.Request.FromString(bytes(server.receive())).open
         try:
-            worlds = _open(recipe, request)
+            worlds = _open(spec, request)
         except (Exception, SystemExit) as error:
             server.send([error_response(error)])
             return
         with contextlib.closing(worlds):
-            _hold_session(worlds, server, request)
+            _serve_session(worlds, server, request)
 
 
-def _open(recipe: Recipe, request: pb.Open) -> Worlds:
-    sys.path[:] = [*recipe.path, *(entry for entry in sys.path if entry not in recipe.path)]
-    for plugin in recipe.plugins:
+def _open(spec: WorldSpec, request: pb.Open) -> Worlds:
+    sys.path[:] = [*spec.path, *(entry for entry in sys.path if entry not in spec.path)]
+    for plugin in spec.plugins:
         import_plugin(plugin)
-    world, settings = recipe.unpack()
+    world, settings = spec.unpack()
 
     def make(**keywords: Any) -> Any:
-        return make_world(world, settings | keywords, recipe.exposed)
+        return make_world(world, settings | keywords, spec.exposed)
 
-    return open_worlds(recipe.name, make, request)
+    return open_worlds(spec.name, make, request)
 
 
-def _hold_session(worlds: Worlds, server: Frames, request: pb.Open) -> None:
+def _serve_session(worlds: Worlds, server: SocketTransport, request: pb.Open) -> None:
     opened = pb.Opened(description=worlds.description)
-    door = None
+    listener = None
     if request.local_host:
         lane = opened.local_lane
         lane.greeting, lane.secret = secrets.token_bytes(32), secrets.token_bytes(32)
-        door = Door(lane.secret, lane.greeting)
-        setattr(lane, "port" if isinstance(door.address, int) else "socket_name", door.address)
+        listener = Listener(lane.secret, lane.greeting)
+        setattr(
+            lane, "port" if isinstance(listener.address, int) else "socket_name", listener.address
+        )
     server.send([pb.Response(opened=opened).SerializeToString()])
-    if door and (client := door.admit(unless_readable=server.socket)):
+    if listener and (client := listener.accept(unless_readable=server.socket)):
         client.spin = 0 if request.crowded else SPIN_SECONDS
         with contextlib.suppress(OSError), contextlib.closing(client):
             client.send([])
@@ -66,11 +68,11 @@ def _hold_session(worlds: Worlds, server: Frames, request: pb.Open) -> None:
     _answer_requests(worlds, server)
 
 
-def _answer_requests(worlds: Worlds, link: Frames) -> None:
-    """Runs until the link closes, which raises."""
+def _answer_requests(worlds: Worlds, transport: SocketTransport) -> None:
+    """Runs until the transport closes, which raises."""
     parse = pb.Request.FromString
     while True:
-        data = link.receive()
+        data = transport.receive()
         try:
             request = parse(data if type(data) is bytes else bytes(data))
             parts = (
@@ -81,9 +83,9 @@ def _answer_requests(worlds: Worlds, link: Frames) -> None:
         except (Exception, SystemExit) as error:
             parts = [error_response(error)]
         try:
-            link.send(parts)
+            transport.send(parts)
         except ProtocolError as too_large:
-            link.send([error_response(SimulatorError(str(too_large)))])
+            transport.send([error_response(SimulatorError(str(too_large)))])
 
 
 def _other(worlds: Worlds, request: pb.Request) -> Parts:

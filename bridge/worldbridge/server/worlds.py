@@ -6,16 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from worldbridge.protocol import wire
+from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import InvalidInput, SimulatorError, suggest
 from worldbridge.protocol.generated import simulator_pb2 as pb
-from worldbridge.protocol.layouts import Buffer, Layout, layout_of
+from worldbridge.protocol.layouts import Layout, layout_of
 from worldbridge.protocol.limits import MAX_WORLDS_PER_SESSION
 from worldbridge.protocol.rows import pack_rows, unpack_rows
 from worldbridge.protocol.spaces import decode_space, encode_space
 from worldbridge.protocol.values import decode_value, encode_value, is_value
 from worldbridge.protocol.version import PROTOCOL_VERSION, SOFTWARE
-from worldbridge.server.agents import Report, SharedWorld
-from worldbridge.server.configurable import find_configurable
+from worldbridge.worlds.local import find_configurable
+from worldbridge.worlds.shared import Report, SharedWorld
 
 Parts = list[Buffer]
 

@@ -12,7 +12,7 @@ import pydantic
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from worldbridge.continual.sections import Mistake, first_mistake, whole_as_int
+from worldbridge.continual.sections import ConfigError, first_error, whole_as_int
 from worldbridge.protocol.errors import InvalidInput, suggest
 
 
@@ -151,13 +151,13 @@ def check_params(factory: AlgorithmFactory, name: str, params: Mapping[str, Any]
     for key, value in params.items():
         if key not in named and not takes_any:
             hint = suggest(key, [*named, "seed"])
-            raise Mistake(f"{name} has no parameter {key!r}. {hint}", (key,))
+            raise ConfigError(f"{name} has no parameter {key!r}. {hint}", (key,))
         if key in named and named[key].annotation in _PLAIN_TYPES:
             try:
                 adapter = pydantic.TypeAdapter(named[key].annotation)
                 checked[key] = adapter.validate_python(whole_as_int(value), strict=True)
             except pydantic.ValidationError as error:
-                raise Mistake(first_mistake(error).problem, (key,)) from None
+                raise ConfigError(first_error(error).problem, (key,)) from None
     for key, parameter in named.items():
         if parameter.default is parameter.empty and key not in params:
             raise InvalidInput(f"{name} needs the parameter {key!r}.")

@@ -16,9 +16,8 @@ from worldbridge.continual import Rewarded, Schedule, Scheduled, SimulatorChoice
 from worldbridge.continual.controls import AnyEnv
 from worldbridge.continual.probes import own_random_numbers
 from worldbridge.continual.scheduled import find_clocks
-from worldbridge.continual.sections import Mistake, whole_as_int, within
+from worldbridge.continual.sections import ConfigError, whole_as_int, within
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.server.loading import load_object, make_world
 from worldbridge.train.algorithm import (
     Algorithm,
     AlgorithmFactory,
@@ -31,6 +30,7 @@ from worldbridge.train.config import ExperimentConfig
 from worldbridge.train.identity import KnownWorlds
 from worldbridge.train.secrets import Secrets
 from worldbridge.train.seeds import Purpose, derive_seed
+from worldbridge.worlds.loading import load_object, make_world
 
 Spaces = tuple[gym.Space[Any], gym.Space[Any]]
 
@@ -68,7 +68,7 @@ class Assembly:
         with within("algorithm", "params"):
             own_seed = whole_as_int(params.pop("seed", None) or 0)
             if type(own_seed) is not int or own_seed < 0:
-                raise Mistake(f"should be a whole number from 0, not {own_seed!r}.", ("seed",))
+                raise ConfigError(f"should be a whole number from 0, not {own_seed!r}.", ("seed",))
             self._params = check_params(self._factory, name, params)
         self.learner_seed = derive_seed(config.seed, Purpose.LEARNER, own_seed)
 
@@ -116,7 +116,7 @@ class Assembly:
                 with within("reward", "terms"):
                     env = Rewarded(env, self._config.reward.terms)
             if self._config.probes and not find_clocks(env):
-                raise Mistake("probes score each regime, so they need a schedule.", ("probes",))
+                raise ConfigError("probes score each regime, so they need a schedule.", ("probes",))
             on_failure.pop_all()
         return env
 
@@ -145,7 +145,7 @@ class Assembly:
         section = self._env
         if section.per_agent:
             if worlds > 1:
-                raise Mistake("per_agent gives a row for each agent.", ("rollout", "num_envs"))
+                raise ConfigError("per_agent gives a row for each agent.", ("rollout", "num_envs"))
             with within("env"):
                 return self._open_remote(section.simulator, per_agent=True)
         if section.route != "id" and not self._wrappers and not self._switches_simulators:

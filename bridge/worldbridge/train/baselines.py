@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from worldbridge.continual.sections import Mistake
+from worldbridge.continual.sections import ConfigError
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.algorithm import StepwiseAlgorithm
 
@@ -68,9 +68,11 @@ class DiscreteHillClimbing(StepwiseAlgorithm):
                 f"discrete_hill_climbing needs Discrete actions, and the env's are {action_space}."
             )
         if n_actions not in (None, action_space.n):
-            raise Mistake(f"the env has {action_space.n} actions, not {n_actions}.", ("n_actions",))
+            raise ConfigError(
+                f"the env has {action_space.n} actions, not {n_actions}.", ("n_actions",)
+            )
         if not 0 <= noise < math.inf:
-            raise Mistake(f"should be a finite number from 0, not {noise}.", ("noise",))
+            raise ConfigError(f"should be a finite number from 0, not {noise}.", ("noise",))
         self._first_action, self._noise = int(action_space.start), noise
         self._random = np.random.default_rng(seed)
         self._best, self._best_reward = np.zeros(action_space.n), -math.inf

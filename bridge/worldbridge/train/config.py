@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from worldbridge.continual.schedule import Schedule
-from worldbridge.continual.sections import AnyCase, Count, Mistake, Natural, Section, Text
+from worldbridge.continual.sections import AnyCase, ConfigError, Count, Natural, Section, Text
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.document import MAX_BYTES, Source, override, read_document
 from worldbridge.train.secrets import REFERENCE
@@ -39,15 +39,15 @@ class EnvSection(Section):
     @model_validator(mode="after")
     def _check_route(self) -> Self:
         if sum(getattr(self, route) is not None for route in _ROUTES) != 1:
-            raise Mistake("give exactly one of id (in this process), launch and address.")
+            raise ConfigError("give exactly one of id (in this process), launch and address.")
         for key in sorted(self.model_fields_set - {self.route, "wrappers"}):
             if getattr(self, key) and key not in _ROUTES[self.route]:
                 takers = " or ".join(route for route, keys in _ROUTES.items() if key in keys)
-                raise Mistake(f"this goes with {takers}, not with {self.route}.", (key,))
+                raise ConfigError(f"this goes with {takers}, not with {self.route}.", (key,))
         if self.token and not REFERENCE.fullmatch(self.token):
-            raise Mistake("write it as ${env:NAME}, or it would be stored.", ("token",))
+            raise ConfigError("write it as ${env:NAME}, or it would be stored.", ("token",))
         if self.per_agent and self.wrappers:
-            raise Mistake("these wrap one world, which per_agent does not give.", ("wrappers",))
+            raise ConfigError("these wrap one world, which per_agent does not give.", ("wrappers",))
         return self
 
     @property
@@ -109,18 +109,22 @@ class RunSection(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if re.search(r"(^|/)\.{0,2}(/|$)|[\\:\x00-\x1f]", self.name):
-            raise Mistake(f"{self.name!r} cannot name a folder inside the output one.", ("name",))
+            raise ConfigError(
+                f"{self.name!r} cannot name a folder inside the output one.", ("name",)
+            )
         if self.trace_path and not self.trace_path.endswith(".jsonl"):
-            raise Mistake("a trace's name ends in .jsonl.", ("trace_path",))
+            raise ConfigError("a trace's name ends in .jsonl.", ("trace_path",))
         if self.seeds and self.seed is not None:
-            raise Mistake("give seed or seeds, not both.", ("seeds",))
+            raise ConfigError("give seed or seeds, not both.", ("seeds",))
         if self.seeds and len(set(self.seeds)) < len(self.seeds):
-            raise Mistake("a seed is listed twice.", ("seeds",))
+            raise ConfigError("a seed is listed twice.", ("seeds",))
         for key, values in self.grid.items():
             if not values or not isinstance(values, list | dict):
-                raise Mistake("give a list of values, or a mapping of named ones.", ("grid", key))
+                raise ConfigError(
+                    "give a list of values, or a mapping of named ones.", ("grid", key)
+                )
             if key.partition(".")[0] == "run":
-                raise Mistake("a grid cannot set run's own keys. Use run.seeds.", ("grid", key))
+                raise ConfigError("a grid cannot set run's own keys. Use run.seeds.", ("grid", key))
         return self
 
 
@@ -140,7 +144,9 @@ class ExperimentConfig(Section):
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
         if self.env.per_agent and self.probes:
-            raise Mistake("a probe steps one world, which per_agent does not give.", ("probes",))
+            raise ConfigError(
+                "a probe steps one world, which per_agent does not give.", ("probes",)
+            )
         return self
 
     @classmethod

@@ -10,7 +10,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from worldbridge.continual.sections import Mistake, Place
+from worldbridge.continual.sections import ConfigError, Place
 from worldbridge.protocol.errors import InvalidInput, suggest
 
 MAX_BYTES = 1 << 20
@@ -34,7 +34,7 @@ class Source:
     def locating(self) -> Iterator[None]:
         try:
             yield
-        except Mistake as error:
+        except ConfigError as error:
             places = (error.place[:length] for length in range(len(error.place), 0, -1))
             line = next((self.lines[place] for place in places if place in self.lines), None)
             where = f"{self.name}, line {line}" if line else self.name
@@ -132,9 +132,11 @@ def _with(parent: Any, keys: list[str], value: Any, dotted: str) -> Any:
     key, rest = keys[0], keys[1:]
     if isinstance(parent, list):
         if key not in (indices := [str(index) for index in range(len(parent))]):
-            raise Mistake(f"cannot set {dotted}: the list has no {key!r}. {suggest(key, indices)}")
+            raise ConfigError(
+                f"cannot set {dotted}: the list has no {key!r}. {suggest(key, indices)}"
+            )
         at = int(key)
         return [*parent[:at], _with(parent[at], rest, value, dotted), *parent[at + 1 :]]
     if not isinstance(parent, dict | None):
-        raise Mistake(f"cannot set {dotted}: {parent!r} has no keys.")
+        raise ConfigError(f"cannot set {dotted}: {parent!r} has no keys.")
     return (parent or {}) | {key: _with((parent or {}).get(key), rest, value, dotted)}

@@ -6,7 +6,7 @@ import re
 from pathlib import PurePath
 from typing import Any
 
-from worldbridge.continual.sections import Mistake
+from worldbridge.continual.sections import ConfigError
 from worldbridge.train.config import ExperimentConfig
 
 MAX_RUNS = 10_000
@@ -19,7 +19,9 @@ def expand(config: ExperimentConfig) -> list[ExperimentConfig]:
         axes = [_axis(key, values) for key, values in config.run.grid.items()]
         count = math.prod(map(len, axes)) * len(seeds)
         if count > MAX_RUNS:
-            raise Mistake(f"this makes {count:,} runs, and the limit is {MAX_RUNS:,}.", ("run",))
+            raise ConfigError(
+                f"this makes {count:,} runs, and the limit is {MAX_RUNS:,}.", ("run",)
+            )
     single = config.updated({"run.grid": None, "run.seeds": None})
     runs = []
     for point in itertools.product(*axes):
@@ -40,7 +42,7 @@ def _axis(key: str, values: list[Any] | dict[str, Any]) -> list[tuple[str, str, 
     named = list(values.items()) if isinstance(values, dict) else [(v, v) for v in values]
     labels = [re.sub(r"[^\w.+=-]+", "_", f"{key}={name}").strip("_.")[:80] for name, _ in named]
     if len({label.lower() for label in labels}) < len(labels):
-        raise Mistake(
+        raise ConfigError(
             "two of these values would share a folder. Name them: {first: ..., second: ...}.",
             ("run", "grid", key),
         )

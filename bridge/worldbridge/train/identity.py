@@ -10,8 +10,8 @@ import gymnasium as gym
 from worldbridge.continual.trace import json_line
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.values import is_value
-from worldbridge.server.configurable import find_configurable
 from worldbridge.train.policy import store_spaces
+from worldbridge.worlds.local import find_configurable
 
 
 class KnownWorlds:

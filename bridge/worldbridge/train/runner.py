@@ -18,7 +18,6 @@ from worldbridge.protocol.errors import (
     SimulatorDied,
     SimulatorTimeout,
 )
-from worldbridge.server.loading import import_plugin
 from worldbridge.train import run_files
 from worldbridge.train.algorithm import can_save, wants_shifts
 from worldbridge.train.assembly import Assembly, spaces_of
@@ -31,6 +30,7 @@ from worldbridge.train.seeds import Purpose, derive_seed
 from worldbridge.train.stopping import StopRequest, deferring_signals
 from worldbridge.train.tensorboard import TensorBoard
 from worldbridge.train.training import Training
+from worldbridge.worlds.loading import import_plugin
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.server.loading import import_plugin
 from worldbridge.train import run_files
 from worldbridge.train.config import ExperimentConfig
 from worldbridge.train.grid import expand
@@ -16,6 +15,7 @@ from worldbridge.train.result import RunResult
 from worldbridge.train.runner import check_experiment, ended_before
 from worldbridge.train.stopping import StopRequest, deferring_signals
 from worldbridge.transport.processes import usable_cores
+from worldbridge.worlds.loading import import_plugin
 
 Runs = dict[int, ExperimentConfig]
 

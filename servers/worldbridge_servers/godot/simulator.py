@@ -11,14 +11,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from worldbridge.protocol.errors import InvalidInput, SimulatorDied
-from worldbridge.protocol.recipe import Recipe
 from worldbridge.server.simulators import PythonSimulator, Simulator
 from worldbridge.server.supervision import Worker, WorkerProcess
-from worldbridge.transport.frames import Frames
+from worldbridge.transport.sockets import SocketTransport
+from worldbridge.worlds.spec import WorldSpec
 from worldbridge_servers.godot.cores import pin
 from worldbridge_servers.godot.engine import executable_in, find_godot, import_if_needed
 from worldbridge_servers.godot.project import ADDON, ONE_CORE_FEATURE, Project
 from worldbridge_servers.godot.settings import Settings
+from worldbridge_servers.godot.sources import game_sources
 
 _SECONDS_TO_CALL_BACK = 30
 # Godot 3 and 4 each ignore the other's flag, and an exported game does not say which it is.
@@ -34,11 +35,11 @@ _NOISE = (
 
 
 class GodotSimulator(Simulator):
-    def __init__(self, argument: str, recipe: Recipe) -> None:
-        super().__init__(argument, recipe)
-        _, given = recipe.unpack()
+    def __init__(self, argument: str, spec: WorldSpec) -> None:
+        super().__init__(argument, spec)
+        _, given = spec.unpack()
         self._settings = settings = Settings.of(given)
-        path = executable_in(Path(argument).expanduser())
+        self._path = path = executable_in(Path(argument).expanduser())
         self._environment = {"WORLDBRIDGE_SCENE": "", "WORLDBRIDGE_OBSERVE": ""}
         if settings.observe is not None:
             self._environment["WORLDBRIDGE_OBSERVE"] = "\n".join([*settings.observe, "\n"])
@@ -53,7 +54,7 @@ class GodotSimulator(Simulator):
                 self._one_core = project.wakes_threads_each_tick
         if settings.scene is not None:
             self._environment["WORLDBRIDGE_SCENE"] = _resource_path(settings.scene, folder)
-        self._tasked = None if settings.task is None else _with_task(recipe, given)
+        self._tasked = None if settings.task is None else _with_task(spec, given)
 
     def start_worker(self, render_mode: str) -> Worker:
         if self._tasked:
@@ -68,6 +69,9 @@ class GodotSimulator(Simulator):
         if one_core := self._one_core and not draws:
             environment["GODOT_EDITOR_CUSTOM_FEATURES"] = ONE_CORE_FEATURE
         return _GodotProcess(self.name, [*self._command, *flags], environment, one_core)
+
+    def sources(self) -> dict[str, str]:
+        return game_sources(self._path)
 
     def close(self) -> None:
         if self._tasked:
@@ -117,16 +121,16 @@ class _GodotProcess(WorkerProcess):
             self._core.close()
         self._remove_log()
 
-    def _connect(self) -> Frames:
+    def _connect(self) -> SocketTransport:
         reason = (
             f"ran for {_SECONDS_TO_CALL_BACK} s without calling back. Does it have the addon, "
             "from `worldbridge godot install`?"
         )
         timer = self._give_up(_SECONDS_TO_CALL_BACK, reason)
         try:
-            link = super()._connect()
+            transport = super()._connect()
             self._core = pin(self.process.pid) if self._pins else None
-            return link
+            return transport
         finally:
             timer.cancel()
             self._remove_log()  # Both readers have it open by now, so a kill -9 leaves nothing.
@@ -161,10 +165,10 @@ def _resource_path(scene: str | os.PathLike[str], folder: Path | None) -> str:
     return "res://" + name.replace("\\", "/")
 
 
-def _with_task(recipe: Recipe, given: Mapping[str, object]) -> Simulator:
+def _with_task(spec: WorldSpec, given: Mapping[str, object]) -> Simulator:
     """A Python worker in the middle, which launches the scene and wraps it in the task."""
     from worldbridge_servers.godot.task import launch_with_task
 
-    settings = {"world": recipe.name, "task": given["task"], "settings": {**given, "task": None}}
-    inner = Recipe.of(launch_with_task, settings, recipe.plugins, recipe.exposed, recipe.path)
-    return PythonSimulator("", dataclasses.replace(inner, name=recipe.name))
+    settings = {"world": spec.name, "task": given["task"], "settings": {**given, "task": None}}
+    inner = WorldSpec.of(launch_with_task, settings, spec.plugins, spec.exposed, spec.path)
+    return PythonSimulator("", dataclasses.replace(inner, name=spec.name))

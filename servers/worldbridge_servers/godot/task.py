@@ -7,8 +7,8 @@ import gymnasium as gym
 
 import worldbridge
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.server.configurable import find_configurable
-from worldbridge.server.loading import load_object
+from worldbridge.worlds.loading import load_object
+from worldbridge.worlds.local import find_configurable
 
 _PARTS = ("agent_data", "world_data")
 _METHODS = ("reward", "terminated", "truncated")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from worldbridge.protocol.errors import InvalidInput, suggest
-from worldbridge.server.loading import load_object
+from worldbridge.worlds.loading import load_object
 from worldbridge_servers.discoveryworld.panels import protocol as frozen
 from worldbridge_servers.discoveryworld.panels.chat import (
     JUDGE_KEY_VARIABLE,

@@ -8,25 +8,26 @@ import socket
 import threading
 from collections.abc import Sequence
 
+from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import ProtocolError
-from worldbridge.transport.frames import Buffer, Frames, frame_size
+from worldbridge.transport.sockets import SocketTransport, frame_size
 
 # The file starts with 64-bit words: for each end, one that announces its frame (the size plus one,
-# cleared by the reader) and one that is set while it needs no ring. The frame follows.
+# cleared by the reader) and one that is set while it needs no wake-up. The frame follows.
 _WORDS_BYTES = 256
 _WORDS_OF_END = {True: (0, 16), False: (8, 24)}
 _LEAST_FILE_BYTES = 65536
 # A small frame is quicker to copy out than to view.
 _COPIED_BYTES = 4096
 # Only on x86 does another core see a frame's bytes no later than the word that announces them.
-# Elsewhere the socket's system calls order the two, so every frame rings.
+# Elsewhere the socket's system calls order the two, so every frame sends a wake-up.
 _STORES_KEEP_ORDER = platform.machine() == "x86_64"
 
 
-class Mailbox(Frames):
+class SharedMemoryTransport(SocketTransport):
     """Owns `file`, the descriptor of the shared memory. Exactly one end `is_first`.
 
-    An end that does not spin is rung for every frame, so it can wait on its socket among others.
+    An end that does not spin is woken for every frame, so it can wait on its socket among others.
     """
 
     def __init__(self, connection: socket.socket, file: int, is_first: bool) -> None:
@@ -34,10 +35,10 @@ class Mailbox(Frames):
         self._file = open(file, "r+b", buffering=0)  # noqa: SIM115
         self._map(_LEAST_FILE_BYTES, grow=True)
         self._posted, self._awake = _WORDS_OF_END[is_first]
-        self._they_posted, self._they_are_awake = _WORDS_OF_END[not is_first]
+        self._peer_posted, self._peer_is_awake = _WORDS_OF_END[not is_first]
         self._first_memory = self._memory
         self._words = memoryview(self._memory)[:_WORDS_BYTES].cast("Q")
-        self._arrivals = self._words[self._they_posted :]
+        self._arrivals = self._words[self._peer_posted :]
         # Taking a lock is a memory fence. With one between each end's store and its load, the two
         # cannot both miss the other's word, which would leave a frame unannounced to a sleeper.
         self._fence = threading.Lock()
@@ -52,27 +53,27 @@ class Mailbox(Frames):
             memory.write(part)
         words[self._posted] = size + 1
         with self._fence:
-            must_ring = not words[self._they_are_awake]
-        if must_ring:
+            must_wake = not words[self._peer_is_awake]
+        if must_wake:
             try:  # noqa: SIM105
                 self.socket.send(b"\0")
             except BlockingIOError:
-                pass  # The socket is full of earlier rings, which wake it as well.
+                pass  # The socket is full of earlier wake-ups, which wake it as well.
 
     def receive(self, timeout: float | None = None) -> Buffer:
         words = self._words
         if not (self.spin and _STORES_KEEP_ORDER):
             self._spin_until(self._poll)
-            self._await_ring(timeout)
+            self._await_wakeup(timeout)
         else:
             if not self._spin_until(self._arrivals.__getitem__):
                 words[self._awake] = 0
                 with self._fence:
-                    while not words[self._they_posted]:
-                        self._await_ring(timeout)
+                    while not words[self._peer_posted]:
+                        self._await_wakeup(timeout)
             words[self._awake] = 1
-        end = _WORDS_BYTES + words[self._they_posted] - 1
-        words[self._they_posted] = 0
+        end = _WORDS_BYTES + words[self._peer_posted] - 1
+        words[self._peer_posted] = 0
         if end <= _COPIED_BYTES:
             return self._memory[_WORDS_BYTES:end]
         if end > len(self._memory):
@@ -89,7 +90,7 @@ class Mailbox(Frames):
             with contextlib.suppress(BufferError):  # A caller still holds a frame.
                 memory.close()
 
-    def _await_ring(self, timeout: float | None) -> None:
+    def _await_wakeup(self, timeout: float | None) -> None:
         self._sleep(timeout)
         if not self.socket.recv(256):
             raise ConnectionResetError("the other end closed the connection")

@@ -9,12 +9,12 @@ from typing import Any
 
 from worldbridge.protocol.errors import InvalidInput
 
-World = str | Callable[..., Any]
+WorldName = str | Callable[..., Any]
 """What names a simulator: a `WORLD` string, or a callable that makes an env."""
 
 
 @dataclass(frozen=True)
-class Recipe:
+class WorldSpec:
     """How to make a simulator's worlds."""
 
     name: str
@@ -32,12 +32,12 @@ class Recipe:
     @classmethod
     def of(
         cls,
-        world: World,
+        world: WorldName,
         settings: Mapping[str, Any] | None = None,
         plugins: Iterable[str | os.PathLike[str]] = (),
         exposed: Iterable[str] | None = None,
         path: Iterable[str] = (),
-    ) -> "Recipe":
+    ) -> "WorldSpec":
         import cloudpickle
 
         if not (isinstance(world, str) or callable(world)):
@@ -53,16 +53,16 @@ class Recipe:
         names = tuple(os.fspath(plugin) for plugin in plugins)
         return cls(name_of(world), pickled, names, exposed, tuple(path))
 
-    def unpack(self) -> tuple[World, dict[str, Any]]:
+    def unpack(self) -> tuple[WorldName, dict[str, Any]]:
         # A lambda, or a script's own function, travels as bytecode, and another version's crashes.
-        if self.python != Recipe.python and b"CodeType" in self.pickled:
+        if self.python != WorldSpec.python and b"CodeType" in self.pickled:
             raise InvalidInput(
                 f"{self.name} comes as code from Python {self.python}, which Python "
-                f"{Recipe.python} cannot run. Put it in a file, and name it as file.py:factory."
+                f"{WorldSpec.python} cannot run. Put it in a file, and name it as file.py:factory."
             )
         world, settings = pickle.loads(self.pickled)
         return world, settings
 
 
-def name_of(world: World) -> str:
+def name_of(world: WorldName) -> str:
     return world if isinstance(world, str) else getattr(world, "__name__", type(world).__name__)

@@ -4,11 +4,11 @@ import pytest
 
 from tests.worlds import Windy
 from worldbridge import InvalidInput
-from worldbridge.protocol.recipe import Recipe
+from worldbridge.worlds.spec import WorldSpec
 
 
 def from_another_python(world):
-    return dataclasses.replace(Recipe.of(world), python="3.0")
+    return dataclasses.replace(WorldSpec.of(world), python="3.0")
 
 
 def test_a_lambda_from_another_version_of_python_is_refused_instead_of_crashing_the_worker():

@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
+from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import ProtocolError
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES, too_large
-
-Buffer = bytes | memoryview
 
 # Long enough for a game engine's step, or for a small learner's work between two steps.
 SPIN_SECONDS = 500e-6
@@ -19,7 +18,7 @@ _FIRST_READ_BYTES = 32768
 _LONGEST_BACKOFF = 1023
 
 
-class Frames:
+class SocketTransport:
     """One end of a connection on which the two ends take turns."""
 
     spin = 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from worldbridge.server.configurable import Controls, Rebuild
+from worldbridge.worlds.local import Controls, Rebuild
 
 Report = tuple[Any, float, bool, bool, dict[str, Any]]
 """What one agent gets from a step: observation, reward, terminated, truncated, info."""

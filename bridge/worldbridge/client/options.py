@@ -13,7 +13,7 @@ _LEAST_SECONDS_TO_START = 10.0
 
 
 @dataclass(frozen=True)
-class Terms:
+class SessionOptions:
     lane: Lane = "auto"
     timeout: float = DEFAULT_TIMEOUT
     render_mode: str | None = None

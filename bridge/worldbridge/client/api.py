@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from worldbridge.client.options import DEFAULT_TIMEOUT, Lane, SessionOptions
 from worldbridge.client.server_process import Server
-from worldbridge.client.terms import DEFAULT_TIMEOUT, Lane, Terms
 from worldbridge.protocol.access import Access
 from worldbridge.protocol.errors import InvalidInput, suggest
 from worldbridge.protocol.limits import MAX_WORLDS_PER_SESSION
-from worldbridge.protocol.recipe import Recipe, World
 from worldbridge.transport.processes import usable_cores
+from worldbridge.worlds.spec import WorldName, WorldSpec
 
 # The envs are imported late, so that a launched server starts while gRPC and Gymnasium load.
 if TYPE_CHECKING:
@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from worldbridge.client.parallel import RemoteParallelEnv
     from worldbridge.client.vector import RemoteVector
     from worldbridge.client.worlds import RemoteWorlds
-    from worldbridge.transport.stream import Endpoint, Tls
+    from worldbridge.transport.grpc_stream import Endpoint, Tls
 
 PathLike = str | os.PathLike[str]
 Env = TypeVar("Env")
 Source = tuple["RemoteWorlds", list["Endpoint"]]
 
 
-def launch(world: World, **options: Any) -> "RemoteEnv":
+def launch(world: WorldName, **options: Any) -> "RemoteEnv":
     """Start a server for `world`, connect to it, and own it.
 
     `lane`, `timeout`, `render_mode`, `python` (another environment's interpreter) and `plugins`
@@ -44,7 +44,7 @@ def connect(address: str, **options: Any) -> "RemoteEnv":
     return _single(_connected([address], **options))
 
 
-def launch_parallel(world: World, **options: Any) -> "RemoteParallelEnv":
+def launch_parallel(world: WorldName, **options: Any) -> "RemoteParallelEnv":
     """As `launch`, for a world with several agents: a PettingZoo `ParallelEnv`."""
     return _parallel(lambda: _launched(world, **options))
 
@@ -55,7 +55,7 @@ def connect_parallel(address: str, **options: Any) -> "RemoteParallelEnv":
 
 
 def launch_vector(
-    world: World,
+    world: WorldName,
     num_envs: int = 1,
     *,
     autoreset_mode: "AutoresetMode | str | None" = None,
@@ -87,7 +87,7 @@ def connect_vector(
 
 
 def serve(
-    world: World,
+    world: WorldName,
     *,
     listen: str = "127.0.0.1:0",
     expose: Iterable[str] = (),
@@ -106,15 +106,15 @@ def serve(
     tls = [None if path is None else Path(path) for path in (tls_certificate, tls_key)]
     access = Access(listen, token, tls[0], tls[1], insecure, max_sessions)
     exposed = [expose] if isinstance(expose, str) else expose
-    recipe = Recipe.of(world, {**(kwargs or {}), **settings}, plugins, exposed, _path_for(python))
-    patience = Terms(timeout=timeout).seconds_to_start
-    server = Server(recipe, access, python, describe_first=True)
-    server.wait_until_ready(patience)
+    spec = WorldSpec.of(world, {**(kwargs or {}), **settings}, plugins, exposed, _path_for(python))
+    seconds_to_start = SessionOptions(timeout=timeout).seconds_to_start
+    server = Server(spec, access, python, describe_first=True)
+    server.wait_until_ready(seconds_to_start)
     return server
 
 
 def _launched(
-    world: World,
+    world: WorldName,
     *,
     lane: Lane = "auto",
     timeout: float = DEFAULT_TIMEOUT,
@@ -124,15 +124,15 @@ def _launched(
     **settings: Any,
 ) -> Source:
     settings = {**(kwargs or {}), **settings}
-    terms = Terms(lane, timeout, settings.pop("render_mode", None))
-    recipe = Recipe.of(world, settings, plugins, path=_path_for(python))
+    options = SessionOptions(lane, timeout, settings.pop("render_mode", None))
+    spec = WorldSpec.of(world, settings, plugins, path=_path_for(python))
     access = Access(token=secrets.token_hex(32))
-    server = Server(recipe, access, python, describe_first=False)
+    server = Server(spec, access, python, describe_first=False)
     from worldbridge.client.worlds import RemoteWorlds
-    from worldbridge.transport.stream import Endpoint
+    from worldbridge.transport.grpc_stream import Endpoint
 
-    server.wait_until_ready(terms.seconds_to_start)
-    return RemoteWorlds(terms, server), [Endpoint(server.address, access.token)]
+    server.wait_until_ready(options.seconds_to_start)
+    return RemoteWorlds(options, server), [Endpoint(server.address, access.token)]
 
 
 def _connected(
@@ -146,7 +146,7 @@ def _connected(
     **unknown: Any,
 ) -> Source:
     from worldbridge.client.worlds import RemoteWorlds
-    from worldbridge.transport.stream import Endpoint
+    from worldbridge.transport.grpc_stream import Endpoint
 
     for name in unknown:
         known = ["lane", "timeout", "render_mode", "token", "tls"]
@@ -156,7 +156,7 @@ def _connected(
         )
     if not addresses:
         raise InvalidInput("give at least one address.")
-    worlds = RemoteWorlds(Terms(lane, timeout, render_mode))
+    worlds = RemoteWorlds(SessionOptions(lane, timeout, render_mode))
     return worlds, [Endpoint(address, token, tls) for address in addresses]
 
 

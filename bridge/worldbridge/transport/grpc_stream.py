@@ -4,6 +4,7 @@ import os
 import queue
 import threading
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -29,7 +30,7 @@ FORKED = (
     "close other envs before forking, or use worldbridge.launch_vector."
 )
 _CLIENT_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-_open_streams: "weakref.WeakSet[Stream]" = weakref.WeakSet()
+_open_streams: "weakref.WeakSet[GrpcTransport]" = weakref.WeakSet()
 _grpc_is_broken = threading.Event()
 
 
@@ -88,7 +89,7 @@ class Endpoint:
         return ConnectionFailed(f"cannot reach {self.address}: {details.rstrip('.')}. {advice}")
 
 
-class Stream:
+class GrpcTransport:
     """Carries serialized requests and responses. No call's timeout may be under `shortest`."""
 
     def __init__(self, endpoint: Endpoint, shortest: float) -> None:
@@ -103,7 +104,7 @@ class Stream:
         _open_streams.add(self)
         threading.Thread(target=self._watch, args=[shortest], daemon=True).start()
 
-    def send(self, parts: list[bytes], timeout: float | None = None) -> None:
+    def send(self, parts: Sequence[Any], timeout: float | None = None) -> None:
         (request,) = parts
         self._requests.put(request)
 
@@ -124,12 +125,12 @@ class Stream:
         self._was_connected = True
         return response
 
-    def hang_up(self) -> None:
+    def shut_down(self) -> None:
         """Say that no request follows, so that the server lets the worlds close in peace."""
         self._requests.put(None)
 
     def close(self) -> None:
-        self.hang_up()
+        self.shut_down()
         self._closed.set()
         self._responses.cancel()
         self._channel.close()

@@ -11,7 +11,7 @@ import numpy as np
 from worldbridge.protocol.errors import InvalidInput, suggest
 from worldbridge.protocol.parameters import Configured, complete_parameters
 from worldbridge.protocol.values import encode_value, is_value
-from worldbridge.server.classic_control import check_physics, read_physics, write_physics
+from worldbridge.worlds.classic_control import check_physics, read_physics, write_physics
 
 Rebuild = Callable[[dict[str, Any]], Any]
 

@@ -16,8 +16,8 @@ import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 
 from worldbridge.protocol.errors import InvalidInput, suggest
-from worldbridge.protocol.recipe import World, name_of
-from worldbridge.server.configurable import Configurable, find_configurable, keywords_of
+from worldbridge.worlds.local import Configurable, find_configurable, keywords_of
+from worldbridge.worlds.spec import WorldName, name_of
 
 Factory = Callable[..., Any]
 
@@ -56,7 +56,7 @@ def load_object(name: str) -> Any:
 
 
 def make_world(
-    world: World,
+    world: WorldName,
     kwargs: Mapping[str, Any] | None = None,
     exposed: Collection[str] | None = None,
 ) -> Any:
@@ -76,7 +76,7 @@ def make_world(
             return env
         return Configurable(env, name, rebuild, keywords, exposed)
     if hasattr(env, "possible_agents"):
-        from worldbridge.server.agents import SharedWorld
+        from worldbridge.worlds.shared import SharedWorld
 
         return SharedWorld(env, name, rebuild, keywords, exposed)
     raise InvalidInput(f"{name} made {env!r}, which is not a Gymnasium or PettingZoo env.")
@@ -93,7 +93,7 @@ def _build(factory: Factory, keywords: Mapping[str, Any]) -> Any:
         raise original from original.__cause__
 
 
-def _find(world: World) -> tuple[Factory, Factory, dict[str, Any]]:
+def _find(world: WorldName) -> tuple[Factory, Factory, dict[str, Any]]:
     """What makes the world, the constructor behind that, and the keywords that it is given."""
     if callable(world):
         return world, world, {}

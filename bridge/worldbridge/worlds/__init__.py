@@ -1,0 +1,1 @@
+"""Worlds: how they are loaded, configured, saved and restored, wherever they run."""
