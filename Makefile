@@ -24,7 +24,8 @@ benchmark: $(VENV)/.dev
 	scripts/with-tools python -m benchmarks
 
 endurance: $(VENV)/.dev
-	WORLDBRIDGE_ENDURANCE=1 $(VENV)/bin/pytest --timeout 0 --capture no tests/test_endurance.py
+	WORLDBRIDGE_ENDURANCE=1 $(VENV)/bin/pytest --timeout 0 --capture no tests/test_endurance.py \
+	  tests/train/test_one_trace.py
 
 messages: $(VENV)/.dev
 	$(VENV)/bin/python scripts/generate_messages.py

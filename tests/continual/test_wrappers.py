@@ -115,9 +115,7 @@ def test_a_batch_shifts_together_and_each_world_gets_its_own_lines(tmp_path):
     assert [line["episode"] for line in steps[-3:]] == [1, 1, 0]
 
 
-def test_a_batch_that_cannot_keep_one_clock_or_be_configured_is_refused():
-    with pytest.raises(InvalidInput, match="SAME_STEP"):
-        Scheduled(cartpoles(AutoresetMode.NEXT_STEP), MOON)
+def test_a_batch_that_cannot_be_configured_is_refused():
     envs = cartpoles(AutoresetMode.SAME_STEP, "async")
     with pytest.raises(InvalidInput, match="cannot change its worlds"):
         Scheduled(envs, MOON)

@@ -19,7 +19,7 @@ from tests.train.experiments import (
 )
 from worldbridge.protocol.errors import BridgeError, InvalidInput
 from worldbridge.train import ExperimentConfig, load_policy, register_algorithm, run_experiment
-from worldbridge.train.baselines import RandomActions
+from worldbridge.train.algorithms.baselines import RandomActions
 
 SHIFTING = schedule(("a", 7, {}), ("b", 6, {"pay": 2.0}), ("a2", 4, {"alias_of": "a"}))
 REBUILDING = schedule(

@@ -29,7 +29,7 @@ def run(
         bool, typer.Option("--resume", help="Go on from each checkpoint; skip finished runs.")
     ] = False,
     new_world: Annotated[
-        bool, typer.Option("--new-world", help="Replace a persistent world that has been lost.")
+        bool, typer.Option("--new-world", help="Go on although the world has changed or been lost.")
     ] = False,
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Also log to TensorBoard, beside each trace.")
@@ -54,11 +54,10 @@ def run(
     from worldbridge.cli.settings import parse_settings
     from worldbridge.protocol.errors import InvalidInput
     from worldbridge.train import ExperimentConfig, expand, run_experiment, run_sweep
-    from worldbridge.train.stopping import StopRequest
-    from worldbridge.worlds.loading import import_plugin
+    from worldbridge.train.running.env_builder import import_plugins
+    from worldbridge.train.running.stopping import StopRequest
 
-    for name in plugin or ():
-        import_plugin(name)
+    import_plugins(plugin or ())
     changes = parse_settings(settings or []) | ({"run.tensorboard": True} if tensorboard else {})
     document = ExperimentConfig.from_file(config, changes)
     runs = expand(document)

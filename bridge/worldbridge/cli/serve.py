@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from worldbridge.cli.access import TokenFile, read_token
-from worldbridge.cli.settings import parse_settings
+from worldbridge.cli.settings import parse_settings, parse_value
 
 
 def serve(
@@ -32,6 +32,13 @@ def serve(
     ] = None,
     plugin: Annotated[
         list[str] | None, typer.Option(help="A module or file to import first.")
+    ] = None,
+    wrapper: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MODULE:CLASS",
+            help="A wrapper for each world, innermost first, or {name: ..., kwargs: {...}}.",
+        ),
     ] = None,
     token_file: TokenFile = None,
     tls_certificate: Annotated[
@@ -57,7 +64,8 @@ def serve(
     access = Access(
         listen, read_token(token_file), tls_certificate, tls_key, insecure, max_sessions
     )
-    spec = WorldSpec.of(world, parse_settings(settings), plugin or (), expose or ())
+    wrappers = [parse_value(text, "--wrapper") for text in wrapper or ()]
+    spec = WorldSpec.of(world, parse_settings(settings), plugin or (), expose or (), (), wrappers)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         contextlib.suppress(KeyboardInterrupt),

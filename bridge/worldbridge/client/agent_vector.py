@@ -8,10 +8,11 @@ from gymnasium.vector import AutoresetMode
 
 from worldbridge.client.episodes import read_slots, reset_request
 from worldbridge.client.session import Reply, Session
-from worldbridge.client.vector import RemoteVector, Seeds, spread_seeds
+from worldbridge.client.vector import RemoteVector
 from worldbridge.client.worlds import RemoteWorlds
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.generated import simulator_pb2 as pb
+from worldbridge.worlds.batch import Seeds, spread_seeds
 
 
 class AgentVectorEnv(RemoteVector):

@@ -5,7 +5,7 @@ import secrets
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from worldbridge.client.options import DEFAULT_TIMEOUT, Lane, SessionOptions
 from worldbridge.client.server_process import Server
@@ -13,7 +13,15 @@ from worldbridge.protocol.access import Access
 from worldbridge.protocol.errors import InvalidInput, suggest
 from worldbridge.protocol.limits import MAX_WORLDS_PER_SESSION
 from worldbridge.transport.processes import usable_cores
-from worldbridge.worlds.spec import WorldName, WorldSpec
+from worldbridge.worlds.spec import (
+    WORLD_SEEDS,
+    WorldName,
+    WorldSpec,
+    Wrapper,
+    check_wrappers,
+    kind_of,
+    seeding_worlds,
+)
 
 # The envs are imported late, so that a launched server starts while gRPC and Gymnasium load.
 if TYPE_CHECKING:
@@ -27,31 +35,37 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 Env = TypeVar("Env")
-Source = tuple["RemoteWorlds", list["Endpoint"]]
+
+
+class _Source(NamedTuple):
+    worlds: "RemoteWorlds"
+    endpoints: list["Endpoint"]
+    wrappers: Sequence[Wrapper]
+    """Those that cannot be built beside the world, and so stay in this process."""
 
 
 def launch(world: WorldName, **options: Any) -> "RemoteEnv":
     """Start a server for `world`, connect to it, and own it.
 
-    `lane`, `timeout`, `render_mode`, `python` (another environment's interpreter) and `plugins`
-    are for the bridge. Other keywords, and those in `kwargs={}`, go to the simulator.
+    `lane`, `timeout`, `render_mode`, `wrappers`, `python` (another environment's interpreter) and
+    `plugins` are for the bridge. Other keywords, and those in `kwargs={}`, go to the simulator.
     """
-    return _single(_launched(world, **options))
+    return cast("RemoteEnv", _single(_launched(world, **options)))
 
 
 def connect(address: str, **options: Any) -> "RemoteEnv":
-    """Use a running server. It takes `lane`, `timeout`, `render_mode`, `token` and `tls`."""
-    return _single(_connected([address], **options))
+    """Use a running server, with `lane`, `timeout`, `render_mode`, `wrappers`, `token`, `tls`."""
+    return cast("RemoteEnv", _single(_connected([address], **options)))
 
 
 def launch_parallel(world: WorldName, **options: Any) -> "RemoteParallelEnv":
     """As `launch`, for a world with several agents: a PettingZoo `ParallelEnv`."""
-    return _parallel(lambda: _launched(world, **options))
+    return cast("RemoteParallelEnv", _parallel(lambda: _launched(world, **options)))
 
 
 def connect_parallel(address: str, **options: Any) -> "RemoteParallelEnv":
     """As `connect`, for a world with several agents: a PettingZoo `ParallelEnv`."""
-    return _parallel(lambda: _connected([address], **options))
+    return cast("RemoteParallelEnv", _parallel(lambda: _connected([address], **options)))
 
 
 def launch_vector(
@@ -68,7 +82,7 @@ def launch_vector(
     With `per_agent`, each agent of each world is a row.
     """
     source = lambda: _launched(world, **options)  # noqa: E731
-    return _vector(source, num_envs, autoreset_mode, workers, per_agent)
+    return cast("RemoteVector", _vector(source, num_envs, autoreset_mode, workers, per_agent))
 
 
 def connect_vector(
@@ -83,7 +97,7 @@ def connect_vector(
     """As `launch_vector`, on one running server or spread over several, with `workers` on each."""
     addresses = [address] if isinstance(address, str) else list(address)
     source = lambda: _connected(addresses, **options)  # noqa: E731
-    return _vector(source, num_envs, autoreset_mode, workers, per_agent)
+    return cast("RemoteVector", _vector(source, num_envs, autoreset_mode, workers, per_agent))
 
 
 def serve(
@@ -99,6 +113,7 @@ def serve(
     timeout: float = DEFAULT_TIMEOUT,
     python: PathLike | None = None,
     plugins: Iterable[PathLike] = (),
+    wrappers: Sequence[Wrapper] = (),
     kwargs: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Server:
@@ -106,7 +121,8 @@ def serve(
     tls = [None if path is None else Path(path) for path in (tls_certificate, tls_key)]
     access = Access(listen, token, tls[0], tls[1], insecure, max_sessions)
     exposed = [expose] if isinstance(expose, str) else expose
-    spec = WorldSpec.of(world, {**(kwargs or {}), **settings}, plugins, exposed, _path_for(python))
+    settings = {**(kwargs or {}), **settings}
+    spec = WorldSpec.of(world, settings, plugins, exposed, _path_for(python), wrappers)
     seconds_to_start = SessionOptions(timeout=timeout).seconds_to_start
     server = Server(spec, access, python, describe_first=True)
     server.wait_until_ready(seconds_to_start)
@@ -120,19 +136,21 @@ def _launched(
     timeout: float = DEFAULT_TIMEOUT,
     python: PathLike | None = None,
     plugins: Iterable[PathLike] = (),
+    wrappers: Sequence[Wrapper] = (),
     kwargs: Mapping[str, Any] | None = None,
     **settings: Any,
-) -> Source:
+) -> _Source:
     settings = {**(kwargs or {}), **settings}
     options = SessionOptions(lane, timeout, settings.pop("render_mode", None))
-    spec = WorldSpec.of(world, settings, plugins, path=_path_for(python))
+    here, there = (check_wrappers(wrappers), ()) if wrappers and kind_of(world) else ((), wrappers)
+    spec = WorldSpec.of(world, settings, plugins, None, _path_for(python), there)
     access = Access(token=secrets.token_hex(32))
     server = Server(spec, access, python, describe_first=False)
     from worldbridge.client.worlds import RemoteWorlds
     from worldbridge.transport.grpc_stream import Endpoint
 
     server.wait_until_ready(options.seconds_to_start)
-    return RemoteWorlds(options, server), [Endpoint(server.address, access.token)]
+    return _Source(RemoteWorlds(options, server), [Endpoint(server.address, access.token)], here)
 
 
 def _connected(
@@ -143,13 +161,14 @@ def _connected(
     render_mode: str | None = None,
     token: str | None = None,
     tls: "Tls" = False,
+    wrappers: Sequence[Wrapper] = (),
     **unknown: Any,
-) -> Source:
+) -> _Source:
     from worldbridge.client.worlds import RemoteWorlds
     from worldbridge.transport.grpc_stream import Endpoint
 
     for name in unknown:
-        known = ["lane", "timeout", "render_mode", "token", "tls"]
+        known = ["lane", "timeout", "render_mode", "wrappers", "token", "tls"]
         raise InvalidInput(
             f"connect takes no {name!r}. {suggest(name, known)} A simulator's settings are chosen "
             "by whoever starts its server."
@@ -157,32 +176,52 @@ def _connected(
     if not addresses:
         raise InvalidInput("give at least one address.")
     worlds = RemoteWorlds(SessionOptions(lane, timeout, render_mode))
-    return worlds, [Endpoint(address, token, tls) for address in addresses]
+    endpoints = [Endpoint(address, token, tls) for address in addresses]
+    return _Source(worlds, endpoints, check_wrappers(wrappers))
 
 
 def _path_for(python: PathLike | None) -> list[str]:
     return [] if python else [str(Path(entry).resolve()) for entry in sys.path]
 
 
-def _single(source: Source) -> "RemoteEnv":
+def _single(source: _Source) -> Any:
+    return _open(source, lambda worlds: _wrapped(worlds, source.wrappers))
+
+
+def _wrapped(worlds: "RemoteWorlds", wrappers: Sequence[Wrapper], index: int = 0) -> Any:
     from worldbridge.client.env import RemoteEnv
 
-    return _open(source, RemoteEnv)
+    if not wrappers:
+        return RemoteEnv(worlds)
+    from worldbridge.worlds.making import wrap_world
+
+    with seeding_worlds(WORLD_SEEDS.get()[index : index + 1]):
+        return wrap_world(RemoteEnv(worlds), wrappers)
 
 
-def _parallel(source: Callable[[], Source]) -> "RemoteParallelEnv":
+def _parallel(get_source: Callable[[], _Source]) -> Any:
     from worldbridge.client.parallel import RemoteParallelEnv
+    from worldbridge.worlds.making import load_wrappers
 
-    return _open(source(), RemoteParallelEnv)
+    source = get_source()
+
+    def make(worlds: "RemoteWorlds") -> Any:
+        env = RemoteParallelEnv(worlds)
+        for wrapper, keywords in load_wrappers(source.wrappers):
+            env = wrapper(env, **keywords)
+        return env
+
+    return _open(source, make)
 
 
 def _vector(
-    source: Callable[[], Source], count: int, mode: Any, workers: int | None, per_agent: bool
-) -> "RemoteVector":
+    get_source: Callable[[], _Source], count: int, mode: Any, workers: int | None, per_agent: bool
+) -> Any:
     from gymnasium.vector import AutoresetMode
 
     from worldbridge.client.agent_vector import AgentVectorEnv
     from worldbridge.client.vector import RemoteVectorEnv
+    from worldbridge.worlds.batch import LocalBatch
 
     for name, number in {"num_envs": count, "workers": 1 if workers is None else workers}.items():
         if not (isinstance(number, int) and number > 0):
@@ -195,21 +234,31 @@ def _vector(
     if per_agent and mode is not default:
         raise InvalidInput("with per_agent=True, autoreset is always same-step.")
 
-    def make(worlds: "RemoteWorlds") -> "RemoteVector":
-        if per_agent and worlds.description.multi_agent:
-            return AgentVectorEnv(worlds)
-        return RemoteVectorEnv(worlds, mode)
+    source = get_source()
 
-    return _open(source(), make, count, count if per_agent else workers)
+    def make(worlds: "RemoteWorlds") -> Any:
+        if per_agent and worlds.description.multi_agent:
+            if source.wrappers:
+                raise InvalidInput(
+                    f"wrappers for {worlds.name} would run here, around one world, which "
+                    "per_agent does not give. Wrap the vector env instead."
+                )
+            return AgentVectorEnv(worlds)
+        if not source.wrappers:
+            return RemoteVectorEnv(worlds, mode)
+        each = [_wrapped(own, source.wrappers, index) for index, own in enumerate(worlds.split())]
+        return LocalBatch(each, mode, are_remote=True)
+
+    return _open(source, make, count, count if per_agent else workers)
 
 
 def _open(
-    source: Source, make: Callable[["RemoteWorlds"], Env], count: int = 1, workers: int | None = 1
+    source: _Source, make: Callable[["RemoteWorlds"], Env], count: int = 1, workers: int | None = 1
 ) -> Env:
-    worlds, endpoints = source
+    worlds, endpoints, wrappers = source
     each = workers or max(usable_cores(), -(-count // MAX_WORLDS_PER_SESSION))
     try:
-        worlds.open(endpoints, count, sessions=min(count, each * len(endpoints)))
+        worlds.open(endpoints, count, min(count, each * len(endpoints)), one_each=bool(wrappers))
         return make(worlds)
     except BaseException:
         worlds.close()

@@ -19,7 +19,7 @@ ByAgent = dict[str, Any]
 
 
 class RemoteParallelEnv(Remote, ParallelEnv):  # type: ignore[misc]
-    """What `launch_parallel` and `connect_parallel` give.
+    """A PettingZoo `ParallelEnv` whose world runs in another process.
 
     Where agents take turns, `info[agent]["acting"]` says whose action the next step uses. The
     others' actions may be left out, and are ignored.

@@ -14,7 +14,8 @@ from worldbridge.protocol.errors import BridgeError, InvalidInput, SimulatorDied
 from worldbridge.transport.processes import OWN_GROUP, Output, how_it_ended
 from worldbridge.worlds.spec import WorldSpec
 
-_SECONDS_TO_STOP = 3
+# Longer than a server gives its worlds to close.
+_SECONDS_TO_STOP = 13
 _running: "weakref.WeakSet[Server]" = weakref.WeakSet()
 
 

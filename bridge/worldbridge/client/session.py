@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import weakref
+from collections.abc import Sequence
 from typing import NoReturn
 
 from worldbridge.client.options import SessionOptions
@@ -45,6 +46,7 @@ class Session:
         endpoint: Endpoint,
         options: SessionOptions,
         worlds: int,
+        seeds: Sequence[int],
         server: Server | None,
         is_crowded: bool,
     ) -> None:
@@ -65,6 +67,7 @@ class Session:
             local_host="" if options.lane == "grpc" else socket.gethostname(),
             verbatim=True,
             crowded=is_crowded,
+            seeds=seeds,
         )
         self.send(pb.Request(open=request).SerializeToString(), "open")
 

@@ -1,7 +1,6 @@
 """Many remote worlds as one Gymnasium vector env."""
 
 import itertools
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from worldbridge.client.batches import Observations
 from worldbridge.client.env import require_one_agent
 from worldbridge.client.episodes import Agents, read_infos, read_scores, reset_request
-from worldbridge.client.infos import merge_infos
 from worldbridge.client.session import Reply, Session
 from worldbridge.client.worlds import Remote, RemoteWorlds
 from worldbridge.protocol import wire
@@ -22,8 +20,9 @@ from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import ArrayLayout
 from worldbridge.protocol.values import decode_value
+from worldbridge.worlds.batch import Seeds, rows_to_reset, spread_seeds
+from worldbridge.worlds.infos import merge_infos
 
-Seeds = int | Sequence[int | None] | None
 Batch = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 _RESET_ON_END = pb.Step(reset_on_end=True).SerializeToString()
@@ -157,7 +156,7 @@ class RemoteVector(Remote, VectorEnv[Any, Any, Any]):
 
 
 class RemoteVectorEnv(RemoteVector):
-    """What `launch_vector` and `connect_vector` give. Its results are `SyncVectorEnv`'s."""
+    """A vector env whose worlds run in other processes. Its results are `SyncVectorEnv`'s."""
 
     def __init__(self, worlds: RemoteWorlds, mode: AutoresetMode) -> None:
         require_one_agent(worlds)
@@ -166,11 +165,8 @@ class RemoteVectorEnv(RemoteVector):
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> Any:
         seeds = spread_seeds(seed, self.num_envs)
-        chosen = np.ones(self.num_envs, np.bool_)
-        if options is not None and "reset_mask" in options:
-            options = dict(options)
-            chosen = self._check_mask(options.pop("reset_mask"))
-        rows = {s: [row for row in own if chosen[row]] for s, own in self._rows.items()}
+        chosen, options = rows_to_reset(options, self.num_envs, self._has_started)
+        rows = {s: [row for row in chosen if row in own] for s, own in self._rows.items()}
         self._forget_outcomes()
         self._restart({session: own for session, own in rows.items() if own}, seeds, options)
         self._has_started = True
@@ -185,18 +181,12 @@ class RemoteVectorEnv(RemoteVector):
         ]
 
     def _set_turns(self, turns: list[Any]) -> None:
+        # In format 1, a batch with wrappers was saved as single envs, which have no turns.
+        turns = [turn or (False, None) for turn in turns]
         self._ended = {s: [row for row in own if turns[row][0]] for s, own in self._rows.items()}
         for row, (_, observation) in enumerate(turns):
             if observation:
                 self._observations.store([row], observation, b"")
-
-    def _check_mask(self, mask: Any) -> Any:
-        is_mask = isinstance(mask, np.ndarray) and mask.dtype == np.bool_
-        if not (is_mask and mask.shape == (self.num_envs,) and mask.any()):
-            raise InvalidInput(f"reset_mask is an array of {self.num_envs} bools, not all false.")
-        if not (self._has_started or mask.all()):
-            raise InvalidInput("every world needs a reset now: leave out reset_mask.")
-        return mask
 
     def _restart(
         self,
@@ -244,14 +234,3 @@ class RemoteVectorEnv(RemoteVector):
         if ended and outcome.HasField("next_episodes"):
             self._take(ended, (outcome.next_episodes, outcome.next_episodes.observations))
             self._ended[session] = []
-
-
-def spread_seeds(seed: Seeds, worlds: int) -> list[int | None]:
-    """A seed for each world: an integer gives world i that plus i."""
-    if seed is None:
-        return [None] * worlds
-    if isinstance(seed, int | numbers.Integral):
-        return [int(seed) + index for index in range(worlds)]
-    if not hasattr(seed, "__len__") or len(seed) != worlds:
-        raise InvalidInput(f"seed is an integer or a list of {worlds}, not {seed!r}.")
-    return list(seed)

@@ -13,6 +13,8 @@ from worldbridge.protocol.parameters import Configured, complete_parameters
 from worldbridge.protocol.values import decode_value, encode_value
 from worldbridge.transport.grpc_stream import Endpoint
 from worldbridge.transport.processes import usable_cores
+from worldbridge.worlds.interface import World, WrapperState
+from worldbridge.worlds.spec import WORLD_SEEDS
 
 Result = TypeVar("Result")
 
@@ -25,23 +27,40 @@ class RemoteWorlds:
         self.sessions: list[Session] = []
         self.is_awaiting = self._is_crowded = False
         self._server = server
+        self._open_siblings = [self]
+        """Those that share the server, which ends with the last of them."""
 
-    def open(self, endpoints: Sequence[Endpoint], worlds: int, sessions: int) -> None:
-        """Spread the worlds over that many sessions, or more if a session cannot hold its share."""
-        places = itertools.cycle(endpoints)
-        self._is_crowded = sessions > 1 and sessions >= usable_cores()
-        self._open_at_once([(next(places), (worlds + i) // sessions) for i in range(sessions)])
-        while missing := worlds - sum(session.worlds for session in self.sessions):
+    def open(
+        self, endpoints: Sequence[Endpoint], worlds: int, sessions: int, one_each: bool = False
+    ) -> None:
+        """Spread the worlds over that many sessions, or more if a session cannot hold its share.
+
+        With `one_each`, every world has a session of its own, and that many open at a time.
+        """
+        places, in_all = itertools.cycle(endpoints), worlds if one_each else sessions
+        self._is_crowded = in_all > 1 and in_all >= usable_cores()
+        shares = [1 if one_each else (worlds + i) // sessions for i in range(sessions)]
+        self._open_at_once([(next(places), share) for share in shares])
+        while missing := worlds - self.count:
             size = min(session.worlds for session in self.sessions)
             # A few at a time: each must start within the timeout, and they share the cores.
             sizes = [min(size, left) for left in range(missing, 0, -size)][: max(sessions, 4)]
             self._open_at_once([(next(places), each) for each in sizes])
 
+    def split(self) -> list["RemoteWorlds"]:
+        """Each session by itself."""
+        parts = [RemoteWorlds(self.options, self._server) for _ in self.sessions]
+        siblings = list(parts)
+        for part, session in zip(parts, self.sessions, strict=True):
+            part.sessions, part._open_siblings = [session], siblings
+        return parts
+
     def _open_at_once(self, wanted: Iterable[tuple[Endpoint, int]]) -> None:
         start = len(self.sessions)
         for endpoint, worlds in wanted:
+            seeds = WORLD_SEEDS.get()[self.count : self.count + worlds]
             self.sessions.append(
-                Session(endpoint, self.options, worlds, self._server, self._is_crowded)
+                Session(endpoint, self.options, worlds, seeds, self._server, self._is_crowded)
             )
         for session in self.sessions[start:]:
             session.finish_opening()
@@ -57,6 +76,10 @@ class RemoteWorlds:
     @property
     def description(self) -> pb.Description:
         return self.sessions[0].description
+
+    @property
+    def count(self) -> int:
+        return sum(session.worlds for session in self.sessions)
 
     @property
     def name(self) -> str:
@@ -108,22 +131,30 @@ class RemoteWorlds:
 
     def render(self) -> list[Any]:
         if self.options.render_mode is None:
-            return [None for session in self.sessions for _ in range(session.worlds)]
+            return [None] * self.count
         return self._values("render", lambda _: pb.Request(render=pb.Render()))
 
-    def get_state(self) -> list[Any]:
-        return self._values("get_state", lambda _: pb.Request(get_state=pb.GetState()))
+    def get_state(self, part: pb.StatePart = pb.STATE_PART_UNSPECIFIED) -> list[Any]:
+        return self._values("get_state", lambda _: pb.Request(get_state=pb.GetState(part=part)))
 
-    def set_state(self, states: Sequence[Any]) -> None:
-        if len(states) != (count := sum(session.worlds for session in self.sessions)):
-            raise InvalidInput(f"set_state takes a state for each of the {count} worlds.")
+    def set_state(
+        self,
+        states: Sequence[Any],
+        part: pb.StatePart = pb.STATE_PART_UNSPECIFIED,
+        frozen: bool = False,
+    ) -> list[str]:
+        """Returns the names of what the states lacked."""
+        if len(states) != self.count:
+            raise InvalidInput(f"set_state takes a state for each of the {self.count} worlds.")
         rest = iter(states)
 
         def request(session: Session) -> pb.Request:
             own = [next(rest) for _ in range(session.worlds)]
-            return pb.Request(set_state=pb.SetState(states=encode_value(own, "the state")))
+            encoded = encode_value(own, "the state")
+            return pb.Request(set_state=pb.SetState(states=encoded, part=part, frozen=frozen))
 
-        self._values("set_state", request)
+        answers = [each for each in self._values("set_state", request) if isinstance(each, list)]
+        return list(dict.fromkeys(str(name) for names in answers for name in names))
 
     def close(self) -> None:
         try:
@@ -132,7 +163,8 @@ class RemoteWorlds:
             for session in self.sessions:
                 session.close()
         finally:
-            if self._server:
+            self._open_siblings[:] = [each for each in self._open_siblings if each is not self]
+            if self._server and not self._open_siblings:
                 self._server.close()
 
     def _abandon(self, error: BaseException) -> None:
@@ -154,8 +186,8 @@ class RemoteWorlds:
         return [value for values in self.gather(self.sessions, "values", read) for value in values]
 
 
-class Remote:
-    """What a remote env has beyond the interface of its kind."""
+class Remote(World):
+    """The parameters, data and state of an env whose worlds run in other processes."""
 
     def __init__(self, worlds: RemoteWorlds) -> None:
         self._worlds = worlds
@@ -165,7 +197,6 @@ class Remote:
             "render_modes": description.render_modes[:]
         }
         self.parameters = read_map(description.parameters)
-        """Each parameter's starting value."""
         self.data_keys = tuple(description.data_keys)
         self.simulator = description.name
 
@@ -178,25 +209,36 @@ class Remote:
     def has_state(self) -> bool:
         return self._worlds.description.has_state
 
+    @property
+    def sources(self) -> dict[str, str]:
+        return dict(self._worlds.description.sources)
+
     def configure(self, parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
-        """Set the parameters. One that is left out goes back to its starting value."""
         return self._worlds.configure(parameters, check_only)
 
     def get_data(self, keys: Sequence[str]) -> Any:
-        """A dict with these keys, or a list of them from a vector env. No world advances."""
         return self._shape(self._worlds.get_data(keys))
 
     def get_state(self) -> Any:
-        """What `set_state` restores, where `has_state`."""
         pairs = zip(self._worlds.get_state(), self._get_turns(), strict=True)
         return self._shape([{"world": world, "turn": turn} for world, turn in pairs])
 
-    def set_state(self, state: Any) -> None:
+    def set_state(self, state: Any) -> list[str]:
         states = state if isinstance(state, list) else [state]
         if not all(isinstance(each, dict) and each.keys() == {"world", "turn"} for each in states):
             raise InvalidInput("set_state takes what get_state gave.")
-        self._worlds.set_state([each["world"] for each in states])
+        missing = self._worlds.set_state([each["world"] for each in states])
         self._set_turns([each["turn"] for each in states])
+        return missing
+
+    def get_wrapper_states(self) -> list[WrapperState]:
+        if not self._worlds.description.has_state_parts:
+            return [[] for _ in range(self._worlds.count)]
+        return self._worlds.get_state(pb.STATE_PART_WRAPPERS)
+
+    def set_wrapper_states(self, states: Sequence[WrapperState], frozen: bool = False) -> None:
+        if self._worlds.description.has_state_parts:
+            self._worlds.set_state(states, pb.STATE_PART_WRAPPERS, frozen)
 
     def render(self) -> Any:
         return self._shape(self._worlds.render())

@@ -1,19 +1,16 @@
 """Scores a frozen policy on every regime, away from the training world."""
 
 import math
-import random
 import statistics
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from worldbridge.continual.schedule import Schedule
-from worldbridge.continual.scheduled import Scheduled, find_clocks
+from worldbridge.continual.scheduled import SCHEDULE_KEY, Scheduled, set_clock
 from worldbridge.protocol.errors import BridgeError
+from worldbridge.worlds.randomness import own_random_numbers
 
 
 def probe(
@@ -32,8 +29,8 @@ def probe(
     scores = {}
     for regime in schedule.originals:
         with own_random_numbers(seed), make_env() as world:
-            env = world if find_clocks(world) else Scheduled(world, schedule)
-            find_clocks(env)[0].hold(regime)
+            env = world if SCHEDULE_KEY in world.metadata else Scheduled(world, schedule)
+            set_clock(env, 0, held=regime.regime_id)
             scores[regime.regime_id] = _score(act, env, steps, seed)
     return scores
 
@@ -58,17 +55,3 @@ def _score(
         "mean_return": statistics.fmean(returns) if returns else None,
         "episodes": len(returns),
     }
-
-
-@contextmanager
-def own_random_numbers(seed: int) -> Iterator[None]:
-    """Seed the global generators of Python, NumPy and torch for the block, then put them back."""
-    with ExitStack() as restoring:
-        restoring.callback(random.setstate, random.getstate())
-        restoring.callback(np.random.set_state, np.random.get_state())
-        random.seed(seed)
-        np.random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            restoring.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(seed)
-        yield

@@ -1,119 +1,124 @@
 """The wrapper that shifts a world."""
 
 from collections.abc import Mapping
-from typing import Any, SupportsFloat
+from typing import Any
 
 import gymnasium as gym
-import numpy as np
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from worldbridge.continual.batches import Batch, BatchStep, reset_within_step, resets_itself
-from worldbridge.continual.clock import Clock
-from worldbridge.continual.controls import AnyEnv, find_controls, require_unrecorded
+from worldbridge.continual.clock import SCHEDULED_TWICE, Clock, Configure
 from worldbridge.continual.schedule import Schedule
+from worldbridge.continual.wrapper import BatchWrapper, require_unrecorded
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.worlds.local import Configurable, layers
+from worldbridge.protocol.parameters import Configured
+from worldbridge.worlds.adopted import adopt
+from worldbridge.worlds.interface import World, WrapperState, find_world, layers
+
+SCHEDULE_KEY = "regime_schedule"
+"""Where in `metadata` an env shows its schedule, even from another process."""
 
 
-class Scheduled(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Takes a world, or a vector env's worlds, through a schedule of regimes.
+class Scheduled(BatchWrapper, gym.utils.RecordConstructorArgs):
+    """Takes a world, or all the worlds of a vector env together, through a schedule of regimes.
 
     Each step's `info` has `regime`, `alias_of` for an alias, and `applied` when the world was
     configured just before it. A shift that builds the world again truncates the old regime's last
     step and sets `info["needs_reset"]`. The clock runs across resets.
 
+    Args:
+        env: An env, or a vector env with any autoreset mode.
+        schedule: The regimes and their order.
+
     >>> regimes = [{"regime_id": "moon", "duration_steps": 100, "gravity": 1.6}]
     >>> env = Scheduled(gym.make("CartPole-v1"), {"regimes": regimes})
     """
 
-    def __new__(cls, env: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(env, VectorEnv):
-            return ScheduledBatch(env, *args, **kwargs)
-        return super().__new__(cls)
+    state_name = "Scheduled"
 
     def __init__(self, env: Any, schedule: Schedule | Mapping[str, Any]) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, schedule=schedule)
-        schedule = _for_unscheduled(env, schedule)
-        super().__init__(_configurable(env) if schedule.parameter_names else env)
-        self.clock = Clock(schedule, find_controls(self.env))
+        if SCHEDULE_KEY in env.metadata:
+            raise InvalidInput(SCHEDULED_TWICE)
+        require_unrecorded(env, "Scheduled")
+        schedule = Schedule.parse(schedule)
+        if schedule.parameter_names and not isinstance(env, VectorEnv):
+            env = adopt(env)
+        super().__init__(env, ["regime"])
+        self.metadata = {**env.metadata, SCHEDULE_KEY: schedule.model_dump(exclude_defaults=True)}
+        self.clock = Clock(schedule, _find_configure(env) if schedule.parameter_names else None)
         self._needs_reset = False
 
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(**kwargs)
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        observations, info = super().reset(seed=seed, options=options)
         self._needs_reset = False
-        return observation, {**info, "regime": self.clock.labels["regime"]}
+        return observations, self.batch.labelled(info, {"regime": self.clock.labels["regime"]})
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        if self._needs_reset:
-            raise InvalidInput(_RESET_FIRST)
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        if "regime" in info:
-            raise InvalidInput(_SCHEDULED_TWICE)
-        info = {**info, **self.clock.labels}
-        if self.clock.tick():
-            self._needs_reset = info["needs_reset"] = truncated = True
-        return observation, reward, terminated, truncated, info
+    def step(self, action: Any) -> Any:
+        batch = self.batch
+        if not self._needs_reset:
+            step = batch.step(action)
+        elif batch.mode is AutoresetMode.NEXT_STEP:
+            step, self._needs_reset = batch.reset_as_step(), False
+        else:
+            raise InvalidInput(
+                "the new regime builds the world again: call reset() before the next step."
+            )
+        if self.clock.process(step):
+            self._needs_reset = batch.mode is not AutoresetMode.SAME_STEP
+            if not self._needs_reset:
+                batch.restart(step, step.truncated)
+        return batch.result(step)
 
+    def get_state(self) -> dict[str, Any]:
+        return self.clock.get_state() | {"needs_reset": self._needs_reset}
 
-class ScheduledBatch(VectorWrapper[Any, Any, Any, Any, Any]):
-    """What `Scheduled` gives for a vector env: all its worlds shift together."""
-
-    def __init__(self, env: Batch, schedule: Schedule | Mapping[str, Any]) -> None:
-        super().__init__(env)
-        schedule = _for_unscheduled(env, schedule)
-        self._resets_itself = resets_itself(env)
-        self._needs_reset = False
-        controls, batch = find_controls(env), env.unwrapped
-        if isinstance(batch, SyncVectorEnv) and schedule.parameter_names:
-            batch.envs = [_configurable(world) for world in batch.envs]
-        elif isinstance(batch, AsyncVectorEnv):
-            controls = controls if all(batch.call("has_wrapper_attr", "has_state")) else None
-        self.clock = Clock(schedule, controls)
-
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        self._needs_reset = False
-        return self.env.reset(**kwargs)
-
-    def step(self, actions: Any) -> BatchStep:
-        if self._needs_reset:
-            raise InvalidInput(_RESET_FIRST)
-        observations, rewards, terminated, truncated, info = self.env.step(actions)
-        if "regime" in info:
-            raise InvalidInput(_SCHEDULED_TWICE)
-        labels = dict(self.clock.labels)
-        if self.clock.tick():
-            labels["needs_reset"] = True
-            truncated = np.ones(self.num_envs, bool)
-            self._needs_reset = not self._resets_itself
-            if self._resets_itself:
-                observations, info = reset_within_step(self.env, observations, info, truncated)
-        for key, value in labels.items():
-            info[key] = np.full(self.num_envs, value, object)
-            info[f"_{key}"] = np.ones(self.num_envs, bool)
-        return observations, rewards, terminated, truncated, info
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        if self.clock.set_state(state):
+            self.env.reset()  # Builds the regime's world, whose own state may be restored next.
+        self._needs_reset = state.get("needs_reset", False)
 
 
-def find_clocks(env: AnyEnv) -> list[Clock]:
-    """The clock that shifts `env`; or one for each world of a batch; or none."""
+def schedule_of(env: Any) -> Schedule | None:
+    """The schedule of a `Scheduled` anywhere inside `env`, here or in a worker."""
+    return Schedule.parse(env.metadata[SCHEDULE_KEY]) if SCHEDULE_KEY in env.metadata else None
+
+
+def set_clock(env: Any, steps: int, held: str | None = None) -> None:
+    """Move the clock of a `Scheduled` inside `env`, here or in a worker. A reset must follow.
+
+    Args:
+        env: An env that has a schedule.
+        steps: How many steps have been taken.
+        held: A regime to stay in, in place of the schedule.
+    """
+    state = {"steps": steps, "held": held}
     for layer in layers(env):
-        if isinstance(layer, Scheduled | ScheduledBatch):
-            return [layer.clock]
-    worlds = layer.envs if isinstance(layer, SyncVectorEnv) else []
-    return [clock for world in worlds for clock in find_clocks(world)]
+        if isinstance(layer, Scheduled):
+            layer.clock.set_state(state)
+            return
+        if isinstance(layer, World):
+            worlds = getattr(layer, "num_envs", 1)
+            layer.set_wrapper_states([[(Scheduled.state_name, {"own": state})]] * worlds)
+            return
 
 
-def _for_unscheduled(env: AnyEnv, schedule: Schedule | Mapping[str, Any]) -> Schedule:
-    if find_clocks(env):
-        raise InvalidInput(_SCHEDULED_TWICE)
-    require_unrecorded(env, "Scheduled")
-    return Schedule.parse(schedule)
+def without_clock(state: WrapperState) -> WrapperState:
+    return [(name, saved) for name, saved in state if name != Scheduled.state_name]
 
 
-def _configurable(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
-    return env if find_controls(env) is not None else Configurable(env)
+def _find_configure(env: Any) -> Configure | None:
+    if world := find_world(env):
+        return world.configure
+    batch = env.unwrapped
+    if isinstance(batch, SyncVectorEnv):
+        batch.envs = [adopt(each) for each in batch.envs]
+    elif not (
+        isinstance(batch, AsyncVectorEnv) and all(batch.call("has_wrapper_attr", "has_state"))
+    ):
+        return None
 
+    def configure(parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
+        answer: Configured = batch.call("configure", parameters, check_only=check_only)[0]
+        return answer
 
-_RESET_FIRST = "the new regime builds the world again: call reset() before the next step."
-_SCHEDULED_TWICE = (
-    "this env already has a schedule, or sets info['regime'] itself. Keep one of the two."
-)
+    return configure

@@ -15,11 +15,11 @@ import gymnasium
 import numpy as np
 import orjson
 
-from worldbridge.continual.writing import WriteFailed
+from worldbridge.continual.writing import WriteFailed, writing
 from worldbridge.protocol.version import __version__
 
 TRACE_FORMAT = "worldbridge.trace/1"
-REACH_KEYS = ("address", "token", "tls", "lane", "timeout")
+REACH_KEYS = ("address", "token", "tls", "lane", "timeout", "workers")
 """The keys of a document's `env` that say how the world is reached, and not what it is."""
 
 _FLUSH_BYTES = 1 << 16
@@ -37,7 +37,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def make_header(config: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
+def make_header(config: Mapping[str, Any], **fields: Any) -> dict[str, Any]:
     versions = {
         "worldbridge": __version__,
         "python": platform.python_version(),
@@ -50,7 +50,7 @@ def make_header(config: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
         "config": config,
         "versions": versions,
         "started": started,
-    } | facts
+    } | fields
 
 
 def numbered(path: Path) -> Iterator[Path]:
@@ -66,13 +66,11 @@ def checkpoint_of(trace: Path) -> Path:
 
 def claim(path: Path) -> Path:
     """Create an empty file under the first of `path`'s numbered names that no run has used."""
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         return next(
             name for name in numbered(path) if not checkpoint_of(name).exists() and _create(name)
         )
-    except OSError as error:
-        raise WriteFailed(f"cannot create {path}: {error.strerror}.") from error
 
 
 def _create(path: Path) -> bool:
@@ -88,7 +86,8 @@ class TraceWriter:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._file = FileIO(path, "a")
+        with writing(path):
+            self._file = FileIO(path, "a")
         self._pending = bytearray()
         self._flush_at = 0.0
         self._finalizer = weakref.finalize(self, _close, self._file, self._pending, os.getpid())

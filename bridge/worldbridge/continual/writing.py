@@ -1,8 +1,9 @@
 """Writes a file whole or not at all."""
 
+import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,16 +15,29 @@ class WriteFailed(BridgeError):
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write `path`, within the block, into a sentence."""
+    try:
+        yield
+    except BridgeError:
+        raise
+    except OSError as error:
+        is_read_only = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+        advice = " Make its folder writable, or use another." if is_read_only else ""
+        raise WriteFailed(f"cannot write {path}: {error.strerror or error}.{advice}") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is whole and on the disk."""
     partial = path.with_name(f"{path.name}.partial")
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise WriteFailed(f"cannot write {path}: {error.strerror or error}.") from error
+        with writing(path):
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()

@@ -1,10 +1,10 @@
 """Scores from traces: the table, error bars over seeds, transfer from probes, and the report."""
 
-from worldbridge.evaluate.scores import Scores, score_traces
-from worldbridge.evaluate.seeds import Estimate, estimate
-from worldbridge.evaluate.table import format_table
-from worldbridge.evaluate.traces import Series, Trace, read_trace
-from worldbridge.evaluate.transfer import ProbeMatrix
+from worldbridge.evaluate.metrics.seeds import Estimate, estimate
+from worldbridge.evaluate.metrics.transfer import ProbeMatrix
+from worldbridge.evaluate.reading.traces import Series, Trace, read_trace
+from worldbridge.evaluate.summary.scores import Scores, score_traces
+from worldbridge.evaluate.summary.table import format_table
 
 __all__ = [
     "Estimate",

@@ -86,6 +86,8 @@ class Sessions:
             description = response.opened.description
             description.name = self._simulator.name
             self._description = self._description or description.SerializeToString()
+            if request.open.seeds:
+                description.sources.update(self._simulator.sources())
         elif response.error.see_output:
             response.error.see_output = False
             with contextlib.suppress(BridgeError):

@@ -1,17 +1,20 @@
 """The kinds of simulator, each of which knows how to get a worker for a session."""
 
+import dataclasses
 import pickle
 import socket
 import sys
 import threading
 from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any
 
 from worldbridge.protocol.errors import ConnectionFailed
 from worldbridge.protocol.limits import MAX_SESSIONS
 from worldbridge.server.supervision import Worker, WorkerProcess
 from worldbridge.transport.channels import split_address
 from worldbridge.transport.sockets import SocketTransport
-from worldbridge.worlds.spec import WorldSpec
+from worldbridge.worlds.spec import WorldSpec, kind_of
 
 
 class Simulator:
@@ -88,10 +91,22 @@ class AttachedSimulator(Simulator):
 
 def find_simulator(spec: WorldSpec) -> Simulator:
     """The simulator that a spec names."""
-    kind, colon, argument = spec.name.partition(":")
-    if colon and kind == "attach":
+    kind, argument = kind_of(spec.name), spec.name.partition(":")[2]
+    if kind is None:
+        return PythonSimulator(argument, spec)
+    if spec.pickled_wrappers:
+        # Wrappers are Python, so a Python worker in the middle launches the world and holds them.
+        world, settings = spec.unpack()
+        middle = WorldSpec.of(_launch_within_worker, {"world": world, "settings": settings})
+        return PythonSimulator(argument, dataclasses.replace(spec, pickled=middle.pickled))
+    if kind == "attach":
         return AttachedSimulator(argument, spec)
-    if colon and (installed := entry_points(group="worldbridge.simulators", name=kind)):
-        simulator: Simulator = installed[kind].load()(argument, spec)
-        return simulator
-    return PythonSimulator(argument, spec)
+    installed = entry_points(group="worldbridge.simulators", name=kind)
+    simulator: Simulator = installed[kind].load()(argument, spec)
+    return simulator
+
+
+def _launch_within_worker(world: str, settings: Any, render_mode: str | None = None) -> Any:
+    # By name, since the server is no client. The one that opened this session keeps the deadline.
+    launch = resolve_name("worldbridge:launch")
+    return launch(world, kwargs=settings, render_mode=render_mode, timeout=10**6)

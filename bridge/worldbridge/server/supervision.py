@@ -13,6 +13,7 @@ from worldbridge.protocol.errors import InvalidInput, ProtocolError, SimulatorDi
 from worldbridge.server import reaper
 from worldbridge.transport.handshake import Listener
 from worldbridge.transport.processes import (
+    CLOSING,
     OWN_GROUP,
     GrowingFile,
     Output,
@@ -22,7 +23,7 @@ from worldbridge.transport.processes import (
 )
 from worldbridge.transport.sockets import SocketTransport
 
-# A client that vanished or gave up may have left its world stuck.
+# A client that vanished or gave up may have left its world stuck, unless it has begun to close.
 _SECONDS_TO_CLOSE_IF_ABANDONED = 0.5
 
 
@@ -58,7 +59,7 @@ class Worker:
             self._transport.shut_down()
 
     def stop(self, grace: float) -> None:
-        """End the worker. Its worlds get `grace` seconds to close, or less once it is abandoned."""
+        """End the worker. Its worlds get `grace` seconds to close, or less if they are stuck."""
         if self._transport:
             self._transport.shut_down()
             self._transport.close()
@@ -109,8 +110,9 @@ class WorkerProcess(Worker):
         reaper.watch(self.process.pid)
         assert self.process.stdout is not None
         self._ended = threading.Event()
+        self._on_line, self._is_closing = on_line, False
         logs = [GrowingFile(error_log, self._ended)] if error_log else []
-        self._output = Output(self.process.stdout, *logs, on_line=on_line)
+        self._output = Output(self.process.stdout, *logs, on_line=self._is_shown)
         threading.Thread(
             target=self._wait_for_exit, args=[standard_input or b""], daemon=True
         ).start()
@@ -130,7 +132,7 @@ class WorkerProcess(Worker):
         self._listener.close()
         due = time.monotonic() + grace
         while self._transport and not self._ended.wait(_SECONDS_TO_CLOSE_IF_ABANDONED):
-            if self.is_abandoned or time.monotonic() > due:
+            if (self.is_abandoned and not self._is_closing) or time.monotonic() > due:
                 break
         self._kill()
         kill_all(None, family)
@@ -149,6 +151,12 @@ class WorkerProcess(Worker):
         if self._transport is None or self.is_abandoned:
             raise ConnectionResetError
         return self._transport
+
+    def _is_shown(self, line: str) -> bool:
+        if line.endswith(CLOSING):
+            self._is_closing = True
+            return False
+        return self._on_line is None or self._on_line(line)
 
     def _kill(self) -> None:
         if not self._ended.is_set():

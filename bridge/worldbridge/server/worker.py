@@ -4,7 +4,9 @@ import contextlib
 import os
 import pickle
 import secrets
+import selectors
 import sys
+import threading
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -14,9 +16,12 @@ from worldbridge.protocol.failures import error_response
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.server.worlds import Parts, Worlds, open_worlds
 from worldbridge.transport.handshake import Listener, connect
+from worldbridge.transport.processes import CLOSING
 from worldbridge.transport.sockets import SPIN_SECONDS, SocketTransport
-from worldbridge.worlds.loading import import_plugin, make_world
-from worldbridge.worlds.spec import WorldSpec
+from worldbridge.worlds.loading import import_plugin
+from worldbridge.worlds.making import make_world
+from worldbridge.worlds.randomness import watch_generators
+from worldbridge.worlds.spec import WorldSpec, seeding_worlds
 
 
 def main() -> None:
@@ -26,25 +31,33 @@ def main() -> None:
     )
     # From our own parent, through a pipe that nobody else holds.
     spec = pickle.load(sys.stdin.buffer)
-    with contextlib.suppress(OSError):
+    # A copy, since a world may redirect the original.
+    with contextlib.suppress(OSError), os.fdopen(os.dup(1), "wb", buffering=0) as output:
         request = pb.Request.FromString(bytes(server.receive())).open
         try:
             worlds = _open(spec, request)
         except (Exception, SystemExit) as error:
             server.send([error_response(error)])
             return
-        with contextlib.closing(worlds):
-            _serve_session(worlds, server, request)
+        try:
+            with contextlib.suppress(OSError):  # How every session ends.
+                _serve_session(worlds, server, request)
+        finally:
+            with contextlib.suppress(OSError):
+                output.write(CLOSING.encode())
+            worlds.close()
 
 
 def _open(spec: WorldSpec, request: pb.Open) -> Worlds:
     sys.path[:] = [*spec.path, *(entry for entry in sys.path if entry not in spec.path)]
-    for plugin in spec.plugins:
-        import_plugin(plugin)
-    world, settings = spec.unpack()
+    watch_generators()
+    with seeding_worlds(request.seeds):
+        for plugin in spec.plugins:
+            import_plugin(plugin)
+    (world, settings), wrappers = spec.unpack(), spec.unpack_wrappers()
 
     def make(**keywords: Any) -> Any:
-        return make_world(world, settings | keywords, spec.exposed)
+        return make_world(world, settings | keywords, wrappers, spec.exposed)
 
     return open_worlds(spec.name, make, request)
 
@@ -64,8 +77,18 @@ def _serve_session(worlds: Worlds, server: SocketTransport, request: pb.Open) ->
         client.spin = 0 if request.crowded else SPIN_SECONDS
         with contextlib.suppress(OSError), contextlib.closing(client):
             client.send([])
+            threading.Thread(target=_end_lane_with, args=[server, client], daemon=True).start()
             _answer_requests(worlds, client)
     _answer_requests(worlds, server)
+
+
+def _end_lane_with(server: SocketTransport, client: SocketTransport) -> None:
+    """Leave the local lane as soon as the server goes or has a request."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(server.socket, selectors.EVENT_READ)
+        selector.select()
+    client.spin = 0  # A busy wait on shared memory would not notice the socket's end.
+    client.shut_down()
 
 
 def _answer_requests(worlds: Worlds, transport: SocketTransport) -> None:

@@ -15,8 +15,10 @@ from worldbridge.protocol.rows import pack_rows, unpack_rows
 from worldbridge.protocol.spaces import decode_space, encode_space
 from worldbridge.protocol.values import decode_value, encode_value, is_value
 from worldbridge.protocol.version import PROTOCOL_VERSION, SOFTWARE
-from worldbridge.worlds.local import find_configurable
+from worldbridge.worlds.batch import require_like_spaces
 from worldbridge.worlds.shared import Report, SharedWorld
+from worldbridge.worlds.spec import seeding_worlds
+from worldbridge.worlds.stack import spaces_of
 
 Parts = list[Buffer]
 
@@ -25,29 +27,30 @@ def open_worlds(name: str, make: Callable[..., Any], request: pb.Open) -> "World
     """Make the worlds that a session asks for."""
     mode = request.render_mode
     keywords = {"render_mode": mode} if mode else {}
-    first = make(**keywords)
+
+    def make_one(index: int) -> Any:
+        with seeding_worlds(request.seeds[index : index + 1]):
+            return make(**keywords)
+
+    first = make_one(0)
     modes = first.metadata.get("render_modes", [])
     if mode and mode not in modes:
         first.close()
         raise InvalidInput(f"{name} has no render mode {mode!r}. {suggest(mode, modes)}")
     if isinstance(first, SharedWorld):
-        return SharedWorlds(name, first, request.verbatim)
-    others = [make(**keywords) for _ in range(request.worlds - 1)]
-    return SingleAgentWorlds(name, [first, *others], request.verbatim)
+        return SharedWorlds(name, first, request)
+    others = [make_one(index) for index in range(1, request.worlds)]
+    return SingleAgentWorlds(name, [first, *others], request)
 
 
 class Worlds:
     """What is the same for worlds of one agent and of several."""
 
     def __init__(
-        self, name: str, worlds: list[Any], spaces: Mapping[str, tuple[Any, Any]], verbatim: bool
+        self, name: str, worlds: list[Any], spaces: Mapping[str, tuple[Any, Any]], request: pb.Open
     ) -> None:
-        self._worlds, self._verbatim = worlds, verbatim
-        self._controls = [
-            world if isinstance(world, SharedWorld) else find_configurable(world)
-            for world in worlds
-        ]
-        controls, metadata = self._controls[0], worlds[0].metadata
+        self._worlds, self._verbatim = worlds, request.verbatim
+        first, metadata = worlds[0], worlds[0].metadata
         self.description = pb.Description(
             name=name,
             protocol_version=PROTOCOL_VERSION,
@@ -58,11 +61,13 @@ class Worlds:
                 )
                 for agent, (o, a) in spaces.items()
             ],
-            parameters=encode_value(controls.parameters, f"{name}'s parameters"),
-            data_keys=controls.data_keys,
+            parameters=encode_value(first.parameters, f"{name}'s parameters"),
+            data_keys=first.data_keys,
             render_modes=[mode for mode in metadata.get("render_modes", []) if mode],
             metadata=encode_value({key: item for key, item in metadata.items() if is_value(item)}),
-            has_state=controls.has_state,
+            has_state=first.has_state,
+            has_state_parts=True,
+            sources=first.sources if request.seeds else None,
             verbatim=True,
         )
         agents = self.description.agents
@@ -77,8 +82,8 @@ class Worlds:
 
     def configure(self, request: pb.Configure) -> Parts:
         parameters = decode_value(request.parameters) if request.parameters else {}
-        asked = self._controls[:1] if request.check_only else self._controls
-        answers = [controls.configure(parameters, request.check_only) for controls in asked]
+        asked = self._worlds[:1] if request.check_only else self._worlds
+        answers = [world.configure(parameters, request.check_only) for world in asked]
         configured = pb.Configured(
             applied=_sent(answers[0].applied, "the applied parameters"),
             needs_reset=any(answer.needs_reset for answer in answers),
@@ -86,21 +91,20 @@ class Worlds:
         return [pb.Response(configured=configured).SerializeToString()]
 
     def get_data(self, request: pb.GetData) -> Parts:
-        return _values([each.get_data(list(request.keys)) for each in self._controls], "its data")
+        return _values([each.get_data(list(request.keys)) for each in self._worlds], "its data")
 
     def render(self, request: pb.Render) -> Parts:
         return _values([world.render() for world in self._worlds], "its picture")
 
     def get_state(self, request: pb.GetState) -> Parts:
-        return _values([controls.get_state() for controls in self._controls], "its state")
+        return _values([_get_part(world, request.part) for world in self._worlds], "its state")
 
     def set_state(self, request: pb.SetState) -> Parts:
         states = decode_value(request.states)
         if not isinstance(states, list) or len(states) != len(self._worlds):
             raise InvalidInput(f"set_state takes a state for each of {len(self._worlds)} world(s).")
-        for controls, state in zip(self._controls, states, strict=True):
-            controls.set_state(state)
-        return _values([None] * len(states), "")
+        pairs = zip(self._worlds, states, strict=True)
+        return _values([_set_part(world, state, request) or None for world, state in pairs], "")
 
     def close(self) -> None:
         for world in self._worlds:
@@ -140,12 +144,9 @@ class Worlds:
 class SingleAgentWorlds(Worlds):
     """A batch of Gymnasium envs."""
 
-    def __init__(self, name: str, worlds: list[Any], verbatim: bool) -> None:
-        spaces = worlds[0].observation_space, worlds[0].action_space
-        for world in worlds[1:]:
-            if (world.observation_space, world.action_space) != spaces:
-                raise InvalidInput(f"{name} makes worlds whose spaces differ, so it has no batch.")
-        super().__init__(name, worlds, {"agent_0": spaces}, verbatim)
+    def __init__(self, name: str, worlds: list[Any], request: pb.Open) -> None:
+        require_like_spaces(worlds)
+        super().__init__(name, worlds, {"agent_0": spaces_of(worlds[0])}, request)
         self.description.max_worlds = MAX_WORLDS_PER_SESSION
         self._observation_layouts *= len(worlds)
         self._action_layouts *= len(worlds)
@@ -189,9 +190,9 @@ class SingleAgentWorlds(Worlds):
 class SharedWorlds(Worlds):
     """One PettingZoo env."""
 
-    def __init__(self, name: str, world: SharedWorld, verbatim: bool) -> None:
-        spaces = dict(zip(map(str, world.agents), world.spaces_of(world.env), strict=True))
-        super().__init__(name, [world], spaces, verbatim)
+    def __init__(self, name: str, world: SharedWorld, request: pb.Open) -> None:
+        spaces = dict(zip(map(str, world.agents), spaces_of(world.env), strict=True))
+        super().__init__(name, [world], spaces, request)
         self.description.multi_agent = True
         self.description.takes_turns = world.takes_turns
         self.description.max_worlds = 1
@@ -223,6 +224,19 @@ class SharedWorlds(Worlds):
             rest += _scores(rewards, terminated, truncated)
         layouts = [self._observation_layouts[slot] for slot in slots]
         return self._outcome(layouts, observations, infos, rest)
+
+
+def _get_part(world: Any, part: int) -> Any:
+    if part == pb.STATE_PART_WRAPPERS:
+        return world.get_wrapper_states()[0]
+    return world.get_random_state() if part == pb.STATE_PART_RANDOM else world.get_state()
+
+
+def _set_part(world: Any, state: Any, request: pb.SetState) -> Any:
+    if request.part == pb.STATE_PART_WRAPPERS:
+        return world.set_wrapper_states([state], request.frozen)
+    is_random = request.part == pb.STATE_PART_RANDOM
+    return world.set_random_state(state) if is_random else world.set_state(state)
 
 
 def _as_report(observation: Any, info: dict[str, Any]) -> Report:

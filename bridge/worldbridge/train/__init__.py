@@ -1,12 +1,14 @@
 """Experiments: the document, the algorithms, the runner and sweeps."""
 
-from worldbridge.train.algorithm import Algorithm, StepwiseAlgorithm, register_algorithm
-from worldbridge.train.config import ExperimentConfig
-from worldbridge.train.grid import expand
+from worldbridge.train.algorithms.interface import Algorithm
+from worldbridge.train.algorithms.registry import register_algorithm
+from worldbridge.train.algorithms.stepwise import StepwiseAlgorithm
+from worldbridge.train.document.config import ExperimentConfig
+from worldbridge.train.document.grid import expand
 from worldbridge.train.policy import SavedPolicy, load_policy
-from worldbridge.train.result import RunResult
-from worldbridge.train.runner import run_experiment
-from worldbridge.train.sweep import run_sweep
+from worldbridge.train.running.runner import run_experiment
+from worldbridge.train.storage.result import RunResult
+from worldbridge.train.sweeps.sweep import run_sweep
 
 __all__ = [
     "Algorithm",

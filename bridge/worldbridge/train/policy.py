@@ -1,30 +1,35 @@
 """Trained policies, read back from a run's checkpoint."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-from google.protobuf import json_format
 
+from worldbridge.continual.scheduled import SCHEDULE_KEY, set_clock, without_clock
 from worldbridge.continual.trace import checkpoint_of
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.protocol.generated import simulator_pb2 as pb
-from worldbridge.protocol.spaces import decode_space, encode_space
-from worldbridge.train.algorithm import (
-    Algorithm,
-    AlgorithmFactory,
-    StepwiseAlgorithm,
-    check_params,
-    find_algorithm,
-)
-from worldbridge.train.checkpoint import Checkpoint
-from worldbridge.train.secrets import REFERENCE
+from worldbridge.train.algorithms.interface import Algorithm
+from worldbridge.train.algorithms.registry import AlgorithmFactory, check_params, find_algorithm
+from worldbridge.train.algorithms.stepwise import StepwiseAlgorithm
+from worldbridge.train.document.config import ExperimentConfig
+from worldbridge.train.document.secrets import REFERENCE, Secrets
+from worldbridge.train.running.env_builder import EnvBuilder, import_plugins
+from worldbridge.train.storage.checkpoint import Checkpoint
+from worldbridge.train.storage.run_state import RunInfo
+from worldbridge.train.storage.spaces import read_spaces
+from worldbridge.worlds.interface import WrapperState
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class SavedPolicy:
+    """A run's trained learner, and what it was trained on."""
+
     learner: Algorithm
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
@@ -32,33 +37,63 @@ class SavedPolicy:
     """Of the env that it was trained on."""
     config: dict[str, Any]
     """The document that trained it."""
+    wrapper_state: WrapperState = field(repr=False)
+    """The statistics of the wrappers that it saw through: the first world's, in a batch."""
+    _info: RunInfo = field(repr=False)
 
     def act(self, observation: Any) -> Any:
+        """The action for one world's observation, as `make_env` gives it."""
         return self.learner.act(observation)
 
+    def make_env(
+        self,
+        *,
+        regime: str | None = None,
+        render_mode: str | None = None,
+        plugins: Sequence[str] = (),
+    ) -> Any:
+        """One world as the policy was trained on it, with its wrappers' statistics held still.
 
-def store_spaces(*spaces: gym.Space[Any]) -> list[Any] | None:
-    """The spaces as JSON, or None for a kind of the user's own."""
-    try:
-        return [json_format.MessageToDict(encode_space(space)) for space in spaces]
-    except InvalidInput:
-        return None
+        This imports and starts what `config["env"]` names, as running that document would.
+
+        Args:
+            regime: One to stay in. By default the schedule runs from its start.
+            render_mode: As in Gymnasium.
+            plugins: Those that the run needed for its world.
+
+        Raises:
+            InvalidInput: The world's spaces have changed since, or there is no such regime.
+        """
+        import_plugins(plugins)
+        builder = EnvBuilder(ExperimentConfig.parse(self.config), plugins, Secrets())
+        builder.identity.expect(self._info, may_change=True)
+        env = builder.make_env(self.wrapper_state, render_mode)
+        if changes := builder.identity.changes:
+            logger.warning("The world has another %s than in training.", ", ".join(changes))
+        try:
+            if regime is not None and SCHEDULE_KEY not in env.metadata:
+                raise InvalidInput(f"this run had no schedule, so it has no regime {regime!r}.")
+            if regime is not None:
+                set_clock(env, 0, held=regime)
+        except InvalidInput:
+            env.close()
+            raise
+        return env
 
 
 def load_policy(run: str | PathLike[str], algorithm: AlgorithmFactory | None = None) -> SavedPolicy:
-    """The policy of a run, given as its checkpoint, its trace or a folder that holds only it.
+    """The latest policy of a run. Loading it runs no code that the checkpoint chooses.
 
-    A checkpoint never chooses code: an algorithm that is neither built in nor registered must be
-    passed as `algorithm`.
+    Args:
+        run: Its checkpoint, its trace, or a folder that holds only it.
+        algorithm: Its class, if that is neither built in nor registered.
     """
     checkpoint = Checkpoint.read(_find_checkpoint(Path(run)))
-    facts = checkpoint.facts
-    if facts["spaces"] is None:
+    info = checkpoint.state.info
+    if info.spaces is None:
         raise InvalidInput(f"the spaces of {run} are not Gymnasium's own, and were not stored.")
-    observations, actions = (
-        decode_space(json_format.ParseDict(space, pb.Space())) for space in facts["spaces"]
-    )
-    name, params = facts["config"]["algorithm"]["name"], facts["config"]["algorithm"]["params"]
+    observations, actions = read_spaces(info.spaces)
+    name, params = info.config["algorithm"]["name"], info.config["algorithm"]["params"]
     if algorithm is None and (":" in name or REFERENCE.search(str(params))):
         raise InvalidInput(
             f"{run} was trained by {name!r}, which needs code or secrets that a stored file may "
@@ -66,9 +101,13 @@ def load_policy(run: str | PathLike[str], algorithm: AlgorithmFactory | None = N
         )
     factory = algorithm or find_algorithm(name)
     params = check_params(factory, name, {k: v for k, v in params.items() if k != "seed"})
-    learner = factory(observations, actions, facts["learner_seed"], **params)
-    checkpoint.load_into(learner)
-    return SavedPolicy(learner, observations, actions, facts["metadata"], facts["config"])
+    learner = factory(observations, actions, info.learner_seed, **params)
+    checkpoint.load_into(learner, latest=True)
+    wrappers = checkpoint.latest_wrappers
+    if not wrappers and "NormalizeObservation" in str(info.config["env"].get("wrappers")):
+        logger.warning("%s has format 1, which kept no statistics of NormalizeObservation.", run)
+    state = without_clock(wrappers[0]) if wrappers else []
+    return SavedPolicy(learner, observations, actions, info.metadata, info.config, state, info)
 
 
 def _find_checkpoint(run: Path) -> Path:
@@ -92,18 +131,30 @@ class Frozen(StepwiseAlgorithm):
         policy: str,
     ) -> None:
         super().__init__(observation_space, action_space, seed)
-        self._policy = saved = load_policy(policy)
+        saved = load_policy(policy)
         if (saved.observation_space, saved.action_space) != (observation_space, action_space):
             raise InvalidInput(
                 f"{policy} maps {saved.observation_space} to {saved.action_space}, but this env "
                 f"has {observation_space} and {action_space}."
+            )
+        learner: Any = saved.learner
+        self._name, self.wrapper_state = policy, saved.wrapper_state
+        self._policy = learner.copy_policy() if hasattr(learner, "copy_policy") else learner
+
+    def check_wrappers(self, present: WrapperState) -> None:
+        """Refuse an env that would not normalise observations as in the policy's training."""
+        name = "NormalizeObservation"
+        if name in dict(self.wrapper_state) and name not in dict(present):
+            raise InvalidInput(
+                f"{self._name} was trained behind {name}, which this env lacks. Give it the same "
+                "env.wrappers."
             )
 
     def act(self, observation: Any) -> Any:
         return self._policy.act(observation)
 
     def save(self, folder: Path) -> None:
-        self._policy.learner.save(folder)  # type: ignore[attr-defined]
+        self._policy.save(folder)
 
     def load(self, folder: Path) -> None:
-        self._policy.learner.load(folder)  # type: ignore[attr-defined]
+        self._policy.load(folder)

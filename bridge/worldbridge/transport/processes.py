@@ -16,6 +16,9 @@ import psutil
 _KEPT_LINES = 30
 _LONGEST_LINE = 2000
 
+CLOSING = "\0worldbridge is closing its worlds\n"
+"""What a worker prints when its session has ended, to show that it is busy and not stuck."""
+
 # Options for Popen. Ctrl-C in a terminal is for the parent, which may want to save before it ends
 # its children, and a group lets it end all that a child started.
 OWN_GROUP: dict[str, Any] = {"process_group": 0}

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from worldbridge.protocol.errors import InvalidInput
+from worldbridge.worlds.parameters import ParameterSource
 
 _ATTRIBUTES = {
     "CartPoleEnv": ("gravity", "masscart", "masspole", "length", "force_mag", "tau"),
@@ -18,26 +19,46 @@ _ATTRIBUTES = {
         *("LINK_MOI", "dt", "torque_noise_max"),
     ),
 }
+_DERIVED = {"CartPoleEnv": ("total_mass", "polemass_length")}
 _POSITIVE = {"masscart", "masspole", "length", "tau", "m", "l", "dt", "LINK_MOI"}
 
 
-def read_physics(env: Any) -> dict[str, float]:
+class AttributeTable(ParameterSource):
     """The listed attributes of an unwrapped env. A subclass may ignore them, so it has none."""
-    if not type(env).__module__.startswith("gymnasium.envs.classic_control."):
-        return {}
-    return {name: float(getattr(env, name)) for name in _ATTRIBUTES.get(type(env).__name__, ())}
 
+    def __init__(self, env: Any) -> None:
+        is_listed = type(env).__module__.startswith("gymnasium.envs.classic_control.")
+        kind = type(env).__name__ if is_listed else ""
+        super().__init__(
+            env, {name: float(getattr(env, name)) for name in _ATTRIBUTES.get(kind, ())}
+        )
+        self._derived = _DERIVED.get(kind, ())
+        self.written = {name: getattr(env, name) for name in (*self.starting, *self._derived)}
+        """What each attribute was last set to, derived ones included."""
 
-def check_physics(values: Mapping[str, float]) -> None:
-    for name, value in values.items():
-        if not (0 if name in _POSITIVE else float("-inf")) < value < float("inf"):
-            wanted = "above 0" if name in _POSITIVE else "finite"
-            raise InvalidInput(f"the parameter {name!r} must be {wanted}, not {value}.")
+    def check(self, values: dict[str, Any]) -> dict[str, Any]:
+        for name, value in values.items():
+            if not (0 if name in _POSITIVE else float("-inf")) < value < float("inf"):
+                wanted = "above 0" if name in _POSITIVE else "finite"
+                raise InvalidInput(f"the parameter {name!r} must be {wanted}, not {value}.")
+        return values
 
+    def apply(self, values: dict[str, Any]) -> None:
+        wanted = self.written | values
+        if self._derived and wanted != self.written:
+            wanted["total_mass"] = wanted["masspole"] + wanted["masscart"]
+            wanted["polemass_length"] = wanted["masspole"] * wanted["length"]
+        # Only what changes, since a wrapper may have set the rest itself.
+        for name, value in wanted.items():
+            if value != self.written[name]:
+                setattr(self.layer, name, value)
+        self.written = wanted
 
-def write_physics(env: Any, values: Mapping[str, float]) -> None:
-    for name, value in values.items():
-        setattr(env, name, value)
-    if "masspole" in values:
-        env.total_mass = env.masspole + env.masscart
-        env.polemass_length = env.masspole * env.length
+    def get_state(self) -> dict[str, Any]:
+        """The attributes that something else has set since, as a randomising wrapper does."""
+        now = {name: getattr(self.layer, name) for name in self.written}
+        return {name: value for name, value in now.items() if value != self.written[name]}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        for name, value in self.written.items():
+            setattr(self.layer, name, state.get(name, value))

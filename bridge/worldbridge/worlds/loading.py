@@ -1,11 +1,12 @@
-"""From the name of a Python simulator to its worlds."""
+"""From the names of a Python simulator and its wrappers to the code that makes them."""
 
 import importlib
 import importlib.util
 import inspect
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial, reduce
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -13,11 +14,10 @@ from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import load_env_creator
 
 from worldbridge.protocol.errors import InvalidInput, suggest
-from worldbridge.worlds.local import Configurable, find_configurable, keywords_of
-from worldbridge.worlds.spec import WorldName, name_of
+from worldbridge.worlds.randomness import own_random_numbers
+from worldbridge.worlds.spec import WORLD_SEEDS, WorldName, name_of
 
 Factory = Callable[..., Any]
 
@@ -26,7 +26,12 @@ _OF_MAKE = ("max_episode_steps", "disable_env_checker")
 
 def import_plugin(module_or_file: str | os.PathLike[str]) -> ModuleType:
     """Import a module, or a loose file: `./my_env.py` becomes `my_env`."""
-    name = os.fspath(module_or_file)
+    # What a module draws as it loads must be the same in each process of a run.
+    with own_random_numbers(0) if WORLD_SEEDS.get() else nullcontext():
+        return _import(os.fspath(module_or_file))
+
+
+def _import(name: str) -> ModuleType:
     _make_importable(Path.cwd())
     if name.endswith(".py"):
         return _import_file(Path(name).resolve())
@@ -55,31 +60,29 @@ def load_object(name: str) -> Any:
         raise InvalidInput(f"{source} has no {attribute!r}. {suggest(attribute, public)}") from None
 
 
-def make_world(
-    world: WorldName,
-    kwargs: Mapping[str, Any] | None = None,
-    exposed: Collection[str] | None = None,
-) -> Any:
-    """A world of a Python simulator, with `configure`, `get_data` and state."""
-    name, given = name_of(world), dict(kwargs or {})
+def load_factory(
+    world: WorldName, given: Mapping[str, Any]
+) -> tuple[Factory, Factory, dict[str, Any]]:
+    """A function that makes the world, the constructor behind it, and that one's keywords.
+
+    The function takes only the keywords that are to differ from `given`.
+    """
     factory, constructor, preset = _find(world)
     not_passed_on = () if factory is constructor else _OF_MAKE
-    _check_keywords(name, constructor, {k: v for k, v in given.items() if k not in not_passed_on})
-    env = _build(factory, given)
-    keywords = keywords_of(constructor, preset | given)
+    passed_on = {name: value for name, value in given.items() if name not in not_passed_on}
+    _check_keywords(name_of(world), constructor, passed_on)
 
-    def rebuild(changed: dict[str, Any]) -> Any:
-        return _build(factory, given | changed)
+    def make(**changed: Any) -> Any:
+        return _build(factory, {**given, **changed})
 
-    if isinstance(env, gym.Env):
-        if find_configurable(env):
-            return env
-        return Configurable(env, name, rebuild, keywords, exposed)
-    if hasattr(env, "possible_agents"):
-        from worldbridge.worlds.shared import SharedWorld
+    return make, constructor, keywords_of(constructor, {**preset, **given})
 
-        return SharedWorld(env, name, rebuild, keywords, exposed)
-    raise InvalidInput(f"{name} made {env!r}, which is not a Gymnasium or PettingZoo env.")
+
+def keywords_of(constructor: Factory, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that a constructor runs with: its defaults, and those given."""
+    parameters = inspect.signature(constructor).parameters.values()
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    return {name: value for name, value in {**defaults, **given}.items() if name != "render_mode"}
 
 
 def _build(factory: Factory, keywords: Mapping[str, Any]) -> Any:
@@ -116,7 +119,7 @@ def _find(world: WorldName) -> tuple[Factory, Factory, dict[str, Any]]:
             "registers it, write package:ID."
         ) from None
     entry = spec.entry_point
-    constructor = entry if callable(entry) else load_env_creator(str(entry))
+    constructor = entry if callable(entry) else load_object(str(entry))
     return partial(gym.make, spec), constructor, dict(spec.kwargs)
 
 

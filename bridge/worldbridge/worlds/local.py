@@ -1,8 +1,7 @@
-"""Gives any Python world `configure`, `get_data` and state, by the same rules as a remote one."""
+"""A world in this process: a Python env with its wrappers, parameters, random numbers and state."""
 
 import copy
-import inspect
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -10,261 +9,316 @@ import numpy as np
 
 from worldbridge.protocol.errors import InvalidInput, suggest
 from worldbridge.protocol.parameters import Configured, complete_parameters
-from worldbridge.protocol.values import encode_value, is_value
-from worldbridge.worlds.classic_control import check_physics, read_physics, write_physics
+from worldbridge.worlds.interface import World, WrapperState, layers, own_attribute
+from worldbridge.worlds.parameters import Keywords, require_same_spaces, same
+from worldbridge.worlds.randomness import active, using
+from worldbridge.worlds.saved_values import from_saved, to_saved
+from worldbridge.worlds.sources import python_sources
+from worldbridge.worlds.stack import Blueprint, Changes, Stack, spaces_of
+from worldbridge.worlds.state import NOT_A_STATE
 
-Rebuild = Callable[[dict[str, Any]], Any]
+_RESETTING = 0
 
 
-class Controls:
-    """What can be done to `env` between steps.
+class LocalWorld(World):
+    """What Gymnasium's and PettingZoo's envs have in common here. A rebuild replaces `env`.
 
-    `rebuild` makes the world again with some keywords changed, and `keywords` are those that it
-    started with. Keywords and attributes can be paths or secrets, so with `exposed` only those
-    named there are offered.
+    Args:
+        blueprint: How to build it again.
+        stack: Its first build.
+        definitions: The factory and wrappers, whose source files say which world this is.
     """
 
     env: Any
 
-    def take_control(
-        self,
-        name: str,
-        rebuild: Rebuild,
-        keywords: Mapping[str, Any],
-        exposed: Collection[str] | None,
-    ) -> None:
-        self._name, self._rebuild, self._exposed = name, rebuild, exposed
-        self._physics: dict[str, float] = {}
-        declared = self._declared(self.env)
-        if declared is None:
-            offered = {k: v for k, v in keywords.items() if self._offers(k) and is_value(v)}
-            self._physics = read_physics(self.env.unwrapped)
-            self._built_with = {k: v for k, v in offered.items() if k not in self._physics}
-            declared = offered | self._physics
-        else:
-            self._built_with = {} if self._own("configure") else copy.deepcopy(declared)
-        self.parameters: dict[str, Any] = copy.deepcopy(declared)
-        """Each parameter's starting value."""
-        self._starting_keywords = dict(self._built_with)
-        self._applied = copy.deepcopy(declared)
-        self._successor: tuple[Any, dict[str, Any]] | None = None
+    def __init__(self, blueprint: Blueprint, stack: Stack, definitions: Sequence[Any] = ()) -> None:
+        self._blueprint, self._definitions = blueprint, definitions
+        self._use(stack)
+        self.simulator = blueprint.name
+        self.parameters = self._inner_parameters()
+        for source in stack.sources:
+            self.parameters |= copy.deepcopy(source.starting)
+        declared = [own_attribute(layer, "data_keys") or () for layer in stack.layers]
+        self.data_keys = tuple(dict.fromkeys(sum(map(tuple, declared), ()) + self._exposed()))
+        self._given: dict[str, Any] = {}
+        self._applied = copy.deepcopy(self.parameters)
+        self._successor: Stack | None = None
+        self._needs_rebuild = self._has_reset = self._is_frozen = False
+        self._given_wrapper_state: WrapperState = []
+        self._pushed_random: list[Any] | None = None
         self._last_seed: int | None = None
         self._rebuilds = 0
 
-    def configure(self, parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
-        """Set the parameters. One that is left out goes back to its starting value."""
-        complete = copy.deepcopy(complete_parameters(parameters, self.parameters, self._name))
-        check_physics({name: complete[name] for name in self._physics})
-        if check := self._own("check_parameters"):
-            try:
-                complete = check(complete) or complete
-            except ValueError as error:
-                raise InvalidInput(str(error)) from error
-        keywords = {name: complete[name] for name in self._built_with}
-        successor = None if _same(keywords, self._built_with) else self._build(keywords)
-        if check_only:
-            if successor is not None:
-                successor.close()
-        else:
-            self._change_in_place(complete)
-            self._drop_successor()
-            self._successor = None if successor is None else (successor, keywords)
-        return Configured(copy.deepcopy(complete), needs_reset=successor is not None)
-
-    @property
-    def data_keys(self) -> tuple[str, ...]:
-        return (*(self._own("data_keys") or ()), *(self._exposed or ()))
-
-    def get_data(self, keys: Sequence[str]) -> dict[str, Any]:
-        """The world's own data, or else its attributes. It never advances the world."""
-        if isinstance(keys, str):
-            raise InvalidInput(f"get_data takes a list of keys: write [{keys!r}].")
-        own, declared = self._own("get_data"), self._own("data_keys")
-        asked = [key for key in keys if own and (declared is None or key in declared)]
-        data = dict(own(asked)) if asked else {}
-        return {key: data[key] if key in data else self._attribute(key) for key in keys}
-
     @property
     def has_state(self) -> bool:
-        return bool(self._own("get_state") and self._own("set_state"))
+        return self._stack.state.has_state
 
-    def get_state(self) -> Any:
-        """A value from which `set_state` restores the world."""
-        self._require_state()
-        clocks = [limit._elapsed_steps for limit in self._time_limits()]
-        return {"world": self._own("get_state")(), "elapsed_steps": clocks}
+    @property
+    def sources(self) -> dict[str, str]:
+        stack = self._stack
+        held = [each for layer in layers(self.env) for each in (layer, *vars(layer).values())]
+        return (stack.inner.sources if stack.inner else {}) | python_sources(
+            self._definitions, held
+        )
 
-    def set_state(self, state: Any) -> None:
+    def configure(self, parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
+        stack = self._stack
+        with using(self._generators):
+            complete = self._check(parameters)
+            changes = self._changes_for(complete)
+            successor = None if same(changes, stack.changes) else self._build(changes)
+            try:
+                answer = self._change_in_place(stack, parameters, complete, check_only)
+            except BaseException:
+                self._discard(successor)
+                raise
+        self._discard(successor if check_only else self._successor)
+        if not check_only:
+            self._given, self._applied, self._successor = dict(parameters), complete, successor
+            # An inner world rebuilds itself, and the wrappers around it start again too.
+            has_wrappers = bool(self._blueprint.wrappers)
+            self._needs_rebuild = successor is not None or (answer.needs_reset and has_wrappers)
+        return Configured(copy.deepcopy(answer.applied), answer.needs_reset or bool(successor))
+
+    def get_data(self, keys: Sequence[str]) -> dict[str, Any]:
+        """Each key from the outermost layer whose `get_data` has it, or else from an attribute."""
+        if isinstance(keys, str):
+            raise InvalidInput(f"get_data takes a list of keys: write [{keys!r}].")
+        data: dict[str, Any] = {}
+        with using(self._generators):
+            for layer in layers(self.env):
+                own, declared = own_attribute(layer, "get_data"), own_attribute(layer, "data_keys")
+                if own and not isinstance(layer, LocalWorld):
+                    takes_any = declared is None or isinstance(layer, World)
+                    asked = [k for k in keys if k not in data and (takes_any or k in declared)]
+                    data |= own(asked) if asked else {}
+        return {key: data[key] if key in data else self._attribute(key) for key in keys}
+
+    def get_state(self) -> dict[str, Any]:
         self._require_state()
-        if not isinstance(state, Mapping) or state.keys() != {"world", "elapsed_steps"}:
-            raise InvalidInput("set_state takes what get_state gave.")
-        self._own("set_state")(state["world"])
-        for limit, elapsed in zip(self._time_limits(), state["elapsed_steps"], strict=True):
-            limit._elapsed_steps = elapsed
+        with using(self._generators):
+            state = self._stack.state.get_state()
+        return state | {
+            "attributes": self._stack.table.get_state(),
+            "seeds": [self._last_seed, self._rebuilds],
+            "random": self._generators.get_state() if self._generators else None,
+        }
+
+    def set_state(self, state: Any) -> list[str]:
+        self._require_state()
+        stack = self._stack
+        if not (isinstance(state, Mapping) and "wrappers" in state):
+            state = stack.state.upgrade(state)
+        if not state.keys() >= {"env", "unsaved"}:
+            raise InvalidInput(NOT_A_STATE)
+        stack.table.set_state(state.get("attributes", {}))
+        with using(self._generators):
+            missing = stack.state.set_state(state)
+        self._last_seed, self._rebuilds = state.get("seeds", (self._last_seed, self._rebuilds))
+        if self._generators and state.get("random"):
+            self._generators.set_state(state["random"])
+        self._has_reset = True
+        return missing
+
+    def get_wrapper_states(self) -> list[WrapperState]:
+        with using(self._generators):
+            return [self._stack.state.get_wrapper_state()]
+
+    def set_wrapper_states(self, states: Sequence[WrapperState], frozen: bool = False) -> None:
+        (state,) = states
+        with using(self._generators):
+            self._stack.state.set_wrapper_state(state, frozen)
+        self._given_wrapper_state = [*state, *self._given_wrapper_state]
+        self._is_frozen |= frozen
+
+    def get_random_state(self) -> dict[str, Any]:
+        """The env's `np_random` and the global generators, for wrappers in another process."""
+        own = getattr(self.env.unwrapped, "np_random", None)
+        return {
+            "np_random": to_saved(own) if isinstance(own, np.random.Generator) else None,
+            "global": self._generators.get_state() if self._generators else None,
+        }
+
+    def set_random_state(self, state: Mapping[str, Any]) -> None:
+        """Take back what `get_random_state` gave, after those wrappers have drawn from it."""
+        if state["np_random"]:
+            env = self.env.unwrapped
+            env._np_random = from_saved(state["np_random"], env.np_random)
+        if state["global"] and self._generators:
+            self._generators.set_state(state["global"])
+            self._pushed_random = state["global"] if state["is_reseeded"] else None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         if seed is not None:
             self._last_seed, self._rebuilds = seed, 0
-        if self._successor is not None:
-            (successor, self._built_with), self._successor = self._successor, None
-            self._install(successor)
-            write_physics(self.env.unwrapped, {name: self._applied[name] for name in self._physics})
+        if self._needs_rebuild:
+            self._rebuild()
             if seed is None and self._last_seed is not None:
                 # A new world has new random numbers, and one seed must still give one run.
                 self._rebuilds += 1
                 seed = int(np.random.default_rng([self._last_seed, self._rebuilds]).integers(2**31))
-        return self.env.reset(seed=seed, options=options)
+        if seed is not None and self._generators:
+            pushed, self._pushed_random = self._pushed_random, None
+            if pushed:
+                self._generators.set_state(pushed, unless_seeded=True)
+            else:
+                self._generators.reseed((int(seed), _RESETTING))
+        self._has_reset = True
+        outer = active.owner
+        active.owner = self._generators or outer
+        try:
+            return self.env.reset(seed=seed, options=options)
+        finally:
+            active.owner = outer
+
+    def render(self) -> Any:
+        with using(self._generators):
+            return self.env.render()
 
     def close(self) -> None:
-        self._drop_successor()
-        self.env.close()
+        self._discard(self._successor)
+        self._successor = None
+        self._stack.close()
 
-    def spaces_of(self, env: Any) -> Any:
-        return env.observation_space, env.action_space
+    def _check(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        complete = copy.deepcopy(complete_parameters(parameters, self.parameters, self.simulator))
+        for name in self._stack.ambiguous & parameters.keys():
+            raise InvalidInput(
+                f"{name!r} is a parameter both of a wrapper and of what it wraps. Rename one."
+            )
+        for source in self._stack.sources:
+            checked = source.check(source.select(complete))
+            complete |= {name: checked[name] for name in source.names & checked.keys()}
+        return complete
 
-    def _install(self, successor: Any) -> None:
-        self.env.close()
-        self.env = successor
+    def _changes_for(self, complete: dict[str, Any]) -> Changes:
+        changes: Changes = {}
+        for source in self._stack.sources:
+            if isinstance(source, Keywords):
+                own = {name: complete[name] for name in source.names if name in complete}
+                if passed := source.to_pass(own, self.parameters):
+                    changes.setdefault(source.position, {}).update(passed)
+        return changes
 
-    def _change_in_place(self, complete: dict[str, Any]) -> None:
-        own = self._own("configure")
-        if self._physics:
-            write_physics(self.env.unwrapped, {name: complete[name] for name in self._physics})
-        elif own and self._declared(self.env) is not None:
-            before = self.spaces_of(self.env.unwrapped)
-            try:
-                own(copy.deepcopy(complete))
-                self._require_same_spaces(before, self.spaces_of(self.env.unwrapped))
-            except Exception:
-                own(copy.deepcopy(self._applied))
-                raise
-        self._applied = complete
+    def _change_in_place(
+        self, stack: Stack, given: Mapping[str, Any], complete: dict[str, Any], check_only: bool
+    ) -> Configured:
+        answer = self._configure_inner(stack, given, check_only)
+        if not check_only:
+            with stack.state.configuring():
+                try:
+                    for source in stack.sources:
+                        source.apply(source.select(complete))
+                except Exception:
+                    self._configure_inner(stack, self._given, check_only=False)
+                    for source in stack.sources:
+                        source.apply(source.select(self._applied))
+                    raise
+        outer = {name for source in stack.sources for name in source.names}
+        inner = {k: v for k, v in answer.applied.items() if k in complete and k not in outer}
+        return Configured(complete | inner, answer.needs_reset)
 
-    def _build(self, keywords: dict[str, Any]) -> Any:
-        changed = {k: v for k, v in keywords.items() if not _same(v, self._starting_keywords[k])}
+    @staticmethod
+    def _configure_inner(stack: Stack, given: Mapping[str, Any], check_only: bool) -> Configured:
+        if stack.inner is None:
+            return Configured({}, needs_reset=False)
+        outer = {name for source in stack.sources for name in source.names}
+        return stack.inner.configure({k: given[k] for k in given if k not in outer}, check_only)
+
+    def _inner_parameters(self) -> dict[str, Any]:
+        inner = self._stack.inner
+        sources = inner._stack.sources if isinstance(inner, LocalWorld) else []
+        keywords = {
+            name
+            for source in sources
+            if isinstance(source, Keywords) and not source.declared
+            for name in source.names
+        }
+        return {
+            name: copy.deepcopy(value)
+            for name, value in (inner.parameters if inner else {}).items()
+            if name not in keywords or self._blueprint.offers(name)
+        }
+
+    def _build(self, changes: Changes) -> Stack:
+        stack = self._stack
+        keeps_env = stack.inner is not None and same(changes.get(0), stack.changes.get(0))
         try:
-            # One declared parameter's default may follow another, so all of those are passed.
-            successor = self._rebuild(changed if self._declared(self.env) is None else keywords)
+            successor = self._blueprint.build(changes, stack if keeps_env else None)
         except Exception as error:
             # It was built before, so the keywords are at fault. Many constructors say so by assert.
+            changed = {name: value for each in changes.values() for name, value in each.items()}
             cause = str(error) or type(error).__name__
-            raise InvalidInput(f"{self._name} cannot be built with {changed}: {cause}") from error
+            raise InvalidInput(
+                f"{self.simulator} cannot be built with {changed}: {cause}"
+            ) from error
         try:
-            self._require_same_spaces(self._spaces_to_keep(), self.spaces_of(successor))
+            require_same_spaces(self.simulator, self._spaces_to_keep(), spaces_of(successor.env))
         except InvalidInput:
-            successor.close()
+            self._discard(successor)
             raise
         return successor
 
     def _spaces_to_keep(self) -> Any:
-        return self.spaces_of(self.env)
+        return spaces_of(self.env)
 
-    def _require_same_spaces(self, before: Any, after: Any) -> None:
-        if before != after:
-            raise InvalidInput(
-                f"these parameters would change {self._name}'s spaces from {before} to {after}. "
-                "Spaces are fixed while a world lives: start another world for that."
-            )
+    def _discard(self, stack: Stack | None) -> None:
+        if stack is not None:
+            stack.close(but_not_base=stack.base is self._stack.base)
 
-    def _drop_successor(self) -> None:
-        if self._successor is not None:
-            self._successor[0].close()
-            self._successor = None
+    def _rebuild(self) -> None:
+        successor = self._successor or self._build(self._stack.changes)
+        self._successor, self._needs_rebuild = None, False
+        self._install(successor)
+        with using(self._generators):
+            self._change_in_place(self._stack, self._given, self._applied, check_only=False)
 
-    def _own(self, name: str) -> Any:
-        return _find(self.env, name)
+    def _install(self, successor: Stack) -> None:
+        old, kept = self._stack, self._given_wrapper_state
+        if self._has_reset:
+            with using(old.generators):
+                kept = old.state.get_wrapper_state(with_inner=False)
+        self._use(successor)
+        self._discard(old)
+        with using(successor.generators):
+            successor.state.set_wrapper_state(kept, self._is_frozen, with_inner=False)
 
-    def _declared(self, env: Any) -> dict[str, Any] | None:
-        declared = _find(env, "parameters")
-        return dict(declared) if isinstance(declared, Mapping) else None
+    def _use(self, stack: Stack) -> None:
+        self._stack, self.env, self._generators = stack, stack.env, stack.generators
+        if stack.generators and (share := getattr(stack.inner, "share_generators", None)):
+            share(stack.generators)
 
-    def _offers(self, name: str) -> bool:
-        return self._exposed is None or name in self._exposed
+    def _exposed(self) -> tuple[str, ...]:
+        return tuple(self._blueprint.exposed or ())
 
     def _attribute(self, key: str) -> Any:
-        attributes = [name for name in dir(self.env.unwrapped) if self._offers(name)]
+        attributes = [name for name in dir(self.env.unwrapped) if self._blueprint.offers(name)]
         if key in attributes:
             return getattr(self.env.unwrapped, key)
         known = [*self.data_keys, *(name for name in attributes if not name.startswith("_"))]
-        hint = "" if self._exposed is None else " Its server offers attributes with --expose NAME."
-        raise InvalidInput(f"{self._name} has no data {key!r}. {suggest(key, known)}{hint}")
+        is_served = self._blueprint.exposed is not None
+        hint = " Its server offers attributes with --expose NAME." if is_served else ""
+        raise InvalidInput(f"{self.simulator} has no data {key!r}. {suggest(key, known)}{hint}")
 
     def _require_state(self) -> None:
         if not self.has_state:
-            raise InvalidInput(f"{self._name} has no get_state and set_state.")
-
-    def _time_limits(self) -> list[Any]:
-        return [layer for layer in layers(self.env) if isinstance(layer, gym.wrappers.TimeLimit)]
+            raise InvalidInput(f"{self.simulator} has no get_state and set_state.")
 
 
-class Configurable(Controls, gym.Wrapper[Any, Any, Any, Any]):
-    """An in-process env with the `configure`, `get_data` and state of a remote one.
+class LocalEnv(LocalWorld, gym.Wrapper[Any, Any, Any, Any]):
+    """A Gymnasium env in this process, with the parameters, data and state of a remote one."""
 
-    Without `rebuild`, an env from `gymnasium.make` is rebuilt from its spec, beneath its wrappers.
-    """
-
-    def __init__(
-        self,
-        env: gym.Env[Any, Any],
-        name: str | None = None,
-        rebuild: Rebuild | None = None,
-        keywords: Mapping[str, Any] | None = None,
-        exposed: Collection[str] | None = None,
-    ) -> None:
-        gym.Wrapper.__init__(self, env)
+    def __init__(self, blueprint: Blueprint, stack: Stack, definitions: Sequence[Any] = ()) -> None:
+        gym.Wrapper.__init__(self, stack.env)
         # The caller may have seeded these, and a rebuilt world's would be new.
-        self.observation_space, self.action_space = self.spaces_of(env)
-        kind, spec = type(env.unwrapped), env.unwrapped.spec
-        self._keeps_wrappers = rebuild is None
-        if rebuild is None:
-            given = dict(spec.kwargs) if spec else {}
-            keywords = keywords_of(kind, given) if spec else {}
+        self.observation_space, self.action_space = spaces_of(stack.env)
+        LocalWorld.__init__(self, blueprint, stack, definitions)
 
-            def rebuild(changed: dict[str, Any]) -> Any:
-                return gym.make(spec, **changed).unwrapped if spec else kind(**changed)
-
-        name = name or (spec.id if spec else kind.__name__)
-        self.take_control(name, rebuild, keywords or {}, exposed)
-
-    def _spaces_to_keep(self) -> Any:
-        return self.spaces_of(self.env.unwrapped if self._keeps_wrappers else self.env)
-
-    def _install(self, successor: Any) -> None:
-        holder = list(layers(self))[-2] if self._keeps_wrappers else self
-        holder.env.close()
-        holder.env = successor
-
-
-def find_configurable(env: Any) -> Any:
-    """The layer of `env` that is a `Configurable` or a remote env, or None."""
-    return next((layer for layer in layers(env) if hasattr(type(layer), "has_state")), None)
-
-
-def keywords_of(constructor: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords that a constructor runs with: its defaults, and those given."""
-    parameters = inspect.signature(constructor).parameters.values()
-    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
-    return {name: value for name, value in {**defaults, **given}.items() if name != "render_mode"}
-
-
-def layers(env: Any) -> Iterator[Any]:
-    """An env's wrappers from the outside in, then the env itself."""
-    yield env
-    while env is not env.unwrapped and (env := vars(env).get("env")) is not None:
-        yield env
-
-
-def _find(env: Any, name: str) -> Any:
-    return next((getattr(layer, name) for layer in layers(env) if hasattr(layer, name)), None)
-
-
-def _same(first: Any, second: Any) -> bool:
-    if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(_same(first[k], second[k]) for k in first)
-    # A document can write a constructor's tuple only as a list.
-    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
-        return len(first) == len(second) and all(map(_same, first, second))
-    try:
-        return bool(first == second)
-    except ValueError:  # It holds arrays.
-        return encode_value(first) == encode_value(second)
+    def step(self, action: Any) -> Any:
+        # As `using` does, which would add a quarter to a small world's step.
+        outer = active.owner
+        active.owner = self._generators or outer
+        try:
+            return self.env.step(action)
+        finally:
+            active.owner = outer

@@ -1,41 +1,42 @@
 """A PettingZoo env as a world that several agents share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Sequence
 from typing import Any
 
-from worldbridge.worlds.local import Controls, Rebuild
+from worldbridge.worlds.local import LocalWorld
+from worldbridge.worlds.randomness import using
+from worldbridge.worlds.stack import Blueprint, Stack
 
 Report = tuple[Any, float, bool, bool, dict[str, Any]]
 """What one agent gets from a step: observation, reward, terminated, truncated, info."""
 
 
-class SharedWorld(Controls):
+class SharedWorld(LocalWorld):
     """A `ParallelEnv`, or an `AECEnv` whose agents take turns."""
 
-    def __init__(
-        self,
-        env: Any,
-        name: str,
-        rebuild: Rebuild,
-        keywords: Mapping[str, Any],
-        exposed: Collection[str] | None,
-    ) -> None:
-        self.env = env
-        self.agents = list(env.possible_agents)
-        self.takes_turns = hasattr(env, "agent_iter")
+    def __init__(self, blueprint: Blueprint, stack: Stack, definitions: Sequence[Any]) -> None:
+        super().__init__(blueprint, stack, definitions)
+        self.agents = list(self.env.possible_agents)
+        self.takes_turns = hasattr(self.env, "agent_iter")
+        self.metadata = getattr(self.env, "metadata", {})
         # Reported as ended, though an AEC env may keep them until their turn comes round.
         self._departed: set[Any] = set()
-        self.metadata = getattr(env, "metadata", {})
-        self.take_control(name, rebuild, keywords, exposed)
 
-    def spaces_of(self, env: Any) -> list[tuple[Any, Any]]:
-        return [(env.observation_space(name), env.action_space(name)) for name in self.agents]
+    def get_state(self) -> dict[str, Any]:
+        departed = [slot for slot, name in enumerate(self.agents) if name in self._departed]
+        return super().get_state() | {"departed": departed}
+
+    def set_state(self, state: Any) -> list[str]:
+        missing = super().set_state(state)
+        self._departed = {self.agents[slot] for slot in state.get("departed", ())}
+        return missing
 
     def start(self, seed: int | None, options: dict[str, Any] | None) -> dict[Any, Report]:
         started = self.reset(seed=seed, options=options)
         if self.takes_turns:
             self._departed.clear()
-            return self._turn_reports()
+            with using(self._generators):
+                return self._turn_reports()
         observations, infos = started
         return {
             name: (observations[name], 0.0, False, False, infos.get(name, {}))
@@ -43,6 +44,10 @@ class SharedWorld(Controls):
         }
 
     def step(self, actions: dict[Any, Any]) -> dict[Any, Report]:
+        with using(self._generators):
+            return self._step(actions)
+
+    def _step(self, actions: dict[Any, Any]) -> dict[Any, Report]:
         if self.takes_turns:
             self.env.step(actions[self.env.agent_selection])
             reports = self._turn_reports()
@@ -67,9 +72,6 @@ class SharedWorld(Controls):
         if not self.takes_turns:
             return []
         return [name for name in self.env.agents if name != self.env.agent_selection]
-
-    def render(self) -> Any:
-        return self.env.render()
 
     def _turn_reports(self) -> dict[Any, Report]:
         env = self.env

@@ -3,14 +3,32 @@
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from typing import Any
 
 from worldbridge.protocol.errors import InvalidInput
 
 WorldName = str | Callable[..., Any]
 """What names a simulator: a `WORLD` string, or a callable that makes an env."""
+Wrapper = WorldName | Mapping[str, Any]
+"""A callable that wraps an env, its name as `module:Class`, or `{"name": ..., "kwargs": ...}`."""
+
+WORLD_SEEDS: ContextVar[tuple[int, ...]] = ContextVar("WORLD_SEEDS", default=())
+"""Within a run, a seed for each world that is being made. It passes to any session opened then."""
+
+
+@contextmanager
+def seeding_worlds(seeds: Sequence[int]) -> Iterator[None]:
+    """Worlds made in the block, here or in a worker, seed their global generators with these."""
+    before = WORLD_SEEDS.set(tuple(seeds))
+    try:
+        yield
+    finally:
+        WORLD_SEEDS.reset(before)
 
 
 @dataclass(frozen=True)
@@ -26,6 +44,8 @@ class WorldSpec:
     """The constructor keywords and attributes that clients may use. None offers them all."""
     path: tuple[str, ...]
     """Where the owner imports from, so that its callable can be found again."""
+    pickled_wrappers: bytes = b""
+    """The wrappers to build around each world, if there are any."""
     python: str = "{}.{}".format(*sys.version_info)
     """The version of Python that pickled the world."""
 
@@ -37,13 +57,16 @@ class WorldSpec:
         plugins: Iterable[str | os.PathLike[str]] = (),
         exposed: Iterable[str] | None = None,
         path: Iterable[str] = (),
+        wrappers: Sequence[Wrapper] = (),
     ) -> "WorldSpec":
         import cloudpickle
 
         if not (isinstance(world, str) or callable(world)):
             raise InvalidInput(f"a simulator is a name or a callable that makes an env: {world!r}")
         try:
+            wrappers = check_wrappers(wrappers)
             pickled = cloudpickle.dumps((world, dict(settings or {})))
+            pickled_wrappers = cloudpickle.dumps(wrappers) if wrappers else b""
         except (pickle.PicklingError, TypeError) as error:
             raise InvalidInput(
                 f"{name_of(world)} cannot be handed to another process: {error}. Open files, locks "
@@ -51,17 +74,49 @@ class WorldSpec:
             ) from None
         exposed = None if exposed is None else tuple(exposed)
         names = tuple(os.fspath(plugin) for plugin in plugins)
-        return cls(name_of(world), pickled, names, exposed, tuple(path))
+        return cls(name_of(world), pickled, names, exposed, tuple(path), pickled_wrappers)
 
     def unpack(self) -> tuple[WorldName, dict[str, Any]]:
+        """The world and its settings."""
+        world, settings = self._load(self.pickled)
+        return world, settings
+
+    def unpack_wrappers(self) -> list[Wrapper]:
+        return list(self._load(self.pickled_wrappers)) if self.pickled_wrappers else []
+
+    def _load(self, pickled: bytes) -> Any:
         # A lambda, or a script's own function, travels as bytecode, and another version's crashes.
-        if self.python != WorldSpec.python and b"CodeType" in self.pickled:
+        if self.python != WorldSpec.python and b"CodeType" in pickled:
             raise InvalidInput(
                 f"{self.name} comes as code from Python {self.python}, which Python "
                 f"{WorldSpec.python} cannot run. Put it in a file, and name it as file.py:factory."
             )
-        world, settings = pickle.loads(self.pickled)
-        return world, settings
+        return pickle.loads(pickled)
+
+
+def check_wrappers(wrappers: Sequence[Wrapper]) -> list[dict[str, Any]]:
+    """Each wrapper as a dict with its `name`, which may be a callable, and its `kwargs`."""
+    if not isinstance(wrappers, list | tuple):
+        raise InvalidInput(f"wrappers is a list, innermost first: write [{wrappers!r}].")
+    checked = []
+    for wrapper in wrappers:
+        entry = {"kwargs": {}, **(wrapper if isinstance(wrapper, Mapping) else {"name": wrapper})}
+        is_named = isinstance(entry.get("name"), str) or callable(entry.get("name"))
+        if not (is_named and isinstance(entry["kwargs"], Mapping) and len(entry) == 2):
+            raise InvalidInput(
+                "a wrapper is a class or function that takes an env, its name as module:Class, or "
+                f"a dict with that `name` and its `kwargs`, not {wrapper!r}."
+            )
+        checked.append(entry)
+    return checked
+
+
+def kind_of(world: WorldName) -> str | None:
+    """The KIND of a simulator named `KIND:ARGUMENT`, such as Godot. None for a Python one."""
+    kind, colon, _ = name_of(world).partition(":")
+    if colon and (kind == "attach" or entry_points(group="worldbridge.simulators", name=kind)):
+        return kind
+    return None
 
 
 def name_of(world: WorldName) -> str:

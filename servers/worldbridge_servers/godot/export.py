@@ -30,8 +30,7 @@ script = ExtResource( 1 )
 HARMLESS_WRAPPERS = {
     *("Autoreset", "OrderEnforcing", "PassiveEnvChecker", "TimeLimit"),
     *("ClipReward", "NormalizeReward", "TransformReward", "RecordEpisodeStatistics", "RecordVideo"),
-    *("Configurable", "Recorded", "Rewarded", "Scheduled"),
-    *("RecordedBatch", "RewardedBatch", "ScheduledBatch"),
+    *("AdoptedEnv", "LocalEnv", "Recorded", "Rewarded", "Scheduled"),
     *("Monitor", "VecCheckNan", "VecMonitor", "VecNormalize", "VecVideoRecorder"),
 }
 

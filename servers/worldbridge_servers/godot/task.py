@@ -8,7 +8,6 @@ import gymnasium as gym
 import worldbridge
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.worlds.loading import load_object
-from worldbridge.worlds.local import find_configurable
 
 _PARTS = ("agent_data", "world_data")
 _METHODS = ("reward", "terminated", "truncated")
@@ -22,14 +21,14 @@ class Tasked(gym.Wrapper[Any, Any, Any, Any]):
     reward, a number or a dict of components, replaces the scene's. Either may end the episode.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], task: Any) -> None:
+    def __init__(self, env: Any, task: Any) -> None:
         super().__init__(env)
         if not any(hasattr(task, method) for method in _METHODS):
             raise InvalidInput(
                 f"the task {type(task).__name__} must define reward(data), terminated(data) or "
                 "truncated(data)."
             )
-        self._task, self._scene = task, find_configurable(env)
+        self._task, self._scene = task, env.unwrapped
         offered = [part for part in _PARTS if part in self._scene.data_keys]
         self._keys = getattr(task, "data_keys", offered)
 

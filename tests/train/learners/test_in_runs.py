@@ -14,7 +14,7 @@ from tests.train.experiments import events_of, lines_of, steps_of
 from worldbridge.continual import Recorded, Scheduled
 from worldbridge.train import ExperimentConfig, run_experiment
 from worldbridge.train.learners import SB3VecEnv
-from worldbridge.train.stopping import StopRequest
+from worldbridge.train.running.stopping import StopRequest
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SMALL = {"net_arch": [16], "batch_size": 32}

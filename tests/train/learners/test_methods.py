@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.train.learners.toys import CHOICES, MIXED, NESTED, Imitate, Ongoing, same_weights
-from worldbridge.train.algorithm import wants_shifts
+from worldbridge.train.algorithms.interface import wants_shifts
 from worldbridge.train.learners import DQN, PPO, SAC
 
 

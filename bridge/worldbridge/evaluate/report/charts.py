@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from worldbridge.evaluate.columns import Column
-from worldbridge.evaluate.curves import Curve, Span
-from worldbridge.evaluate.metrics import mean_of_known
-from worldbridge.evaluate.segments import Signal
-from worldbridge.evaluate.traces import Floats
+from worldbridge.evaluate.metrics.curves import Curve, Span
+from worldbridge.evaluate.metrics.segments import Signal
+from worldbridge.evaluate.metrics.series import mean_of_known
+from worldbridge.evaluate.reading.traces import Floats
+from worldbridge.evaluate.summary.columns import Column
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 LINE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

@@ -11,11 +11,11 @@ import jinja2
 import numpy as np
 from ruamel.yaml import YAML
 
-from worldbridge.evaluate.columns import Column, number_or_none
 from worldbridge.evaluate.report.charts import LINE_COLOURS, SHADES, draw, shared_spans
-from worldbridge.evaluate.rows import MAIN_ROWS
-from worldbridge.evaluate.scores import Scores
-from worldbridge.evaluate.table import format_estimate, format_number, rows_of
+from worldbridge.evaluate.summary.columns import Column, number_or_none
+from worldbridge.evaluate.summary.rows import MAIN_ROWS
+from worldbridge.evaluate.summary.scores import Scores
+from worldbridge.evaluate.summary.table import format_estimate, format_number, rows_of
 from worldbridge.protocol.errors import InvalidInput
 
 _MOST_PROBES = 40

@@ -7,6 +7,12 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class StatePart(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    STATE_PART_UNSPECIFIED: _ClassVar[StatePart]
+    STATE_PART_WRAPPERS: _ClassVar[StatePart]
+    STATE_PART_RANDOM: _ClassVar[StatePart]
+
 class DataType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     DATA_TYPE_UNSPECIFIED: _ClassVar[DataType]
@@ -24,6 +30,9 @@ class DataType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DATA_TYPE_BOOL: _ClassVar[DataType]
     DATA_TYPE_COMPLEX64: _ClassVar[DataType]
     DATA_TYPE_COMPLEX128: _ClassVar[DataType]
+STATE_PART_UNSPECIFIED: StatePart
+STATE_PART_WRAPPERS: StatePart
+STATE_PART_RANDOM: StatePart
 DATA_TYPE_UNSPECIFIED: DataType
 DATA_TYPE_FLOAT32: DataType
 DATA_TYPE_FLOAT64: DataType
@@ -85,20 +94,22 @@ class Response(_message.Message):
     def __init__(self, observations: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., configured: _Optional[_Union[Configured, _Mapping]] = ..., values: _Optional[bytes] = ..., output: _Optional[str] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded")
+    __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded", "seeds")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     WORLDS_FIELD_NUMBER: _ClassVar[int]
     RENDER_MODE_FIELD_NUMBER: _ClassVar[int]
     LOCAL_HOST_FIELD_NUMBER: _ClassVar[int]
     VERBATIM_FIELD_NUMBER: _ClassVar[int]
     CROWDED_FIELD_NUMBER: _ClassVar[int]
+    SEEDS_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     worlds: int
     render_mode: str
     local_host: str
     verbatim: bool
     crowded: bool
-    def __init__(self, protocol_version: _Optional[int] = ..., worlds: _Optional[int] = ..., render_mode: _Optional[str] = ..., local_host: _Optional[str] = ..., verbatim: _Optional[bool] = ..., crowded: _Optional[bool] = ...) -> None: ...
+    seeds: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, protocol_version: _Optional[int] = ..., worlds: _Optional[int] = ..., render_mode: _Optional[str] = ..., local_host: _Optional[str] = ..., verbatim: _Optional[bool] = ..., crowded: _Optional[bool] = ..., seeds: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("description", "local_lane")
@@ -109,7 +120,14 @@ class Opened(_message.Message):
     def __init__(self, description: _Optional[_Union[Description, _Mapping]] = ..., local_lane: _Optional[_Union[LocalLane, _Mapping]] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("name", "protocol_version", "software", "agents", "multi_agent", "takes_turns", "resets_agents", "max_worlds", "parameters", "data_keys", "render_modes", "metadata", "has_state", "verbatim")
+    __slots__ = ("name", "protocol_version", "software", "agents", "multi_agent", "takes_turns", "resets_agents", "max_worlds", "parameters", "data_keys", "render_modes", "metadata", "has_state", "verbatim", "has_state_parts", "sources")
+    class SourcesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     SOFTWARE_FIELD_NUMBER: _ClassVar[int]
@@ -124,6 +142,8 @@ class Description(_message.Message):
     METADATA_FIELD_NUMBER: _ClassVar[int]
     HAS_STATE_FIELD_NUMBER: _ClassVar[int]
     VERBATIM_FIELD_NUMBER: _ClassVar[int]
+    HAS_STATE_PARTS_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
     name: str
     protocol_version: int
     software: str
@@ -138,7 +158,9 @@ class Description(_message.Message):
     metadata: bytes
     has_state: bool
     verbatim: bool
-    def __init__(self, name: _Optional[str] = ..., protocol_version: _Optional[int] = ..., software: _Optional[str] = ..., agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., multi_agent: _Optional[bool] = ..., takes_turns: _Optional[bool] = ..., resets_agents: _Optional[bool] = ..., max_worlds: _Optional[int] = ..., parameters: _Optional[bytes] = ..., data_keys: _Optional[_Iterable[str]] = ..., render_modes: _Optional[_Iterable[str]] = ..., metadata: _Optional[bytes] = ..., has_state: _Optional[bool] = ..., verbatim: _Optional[bool] = ...) -> None: ...
+    has_state_parts: bool
+    sources: _containers.ScalarMap[str, str]
+    def __init__(self, name: _Optional[str] = ..., protocol_version: _Optional[int] = ..., software: _Optional[str] = ..., agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., multi_agent: _Optional[bool] = ..., takes_turns: _Optional[bool] = ..., resets_agents: _Optional[bool] = ..., max_worlds: _Optional[int] = ..., parameters: _Optional[bytes] = ..., data_keys: _Optional[_Iterable[str]] = ..., render_modes: _Optional[_Iterable[str]] = ..., metadata: _Optional[bytes] = ..., has_state: _Optional[bool] = ..., verbatim: _Optional[bool] = ..., has_state_parts: _Optional[bool] = ..., sources: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Agent(_message.Message):
     __slots__ = ("name", "observation_space", "action_space")
@@ -240,14 +262,20 @@ class Render(_message.Message):
     def __init__(self) -> None: ...
 
 class GetState(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("part",)
+    PART_FIELD_NUMBER: _ClassVar[int]
+    part: StatePart
+    def __init__(self, part: _Optional[_Union[StatePart, str]] = ...) -> None: ...
 
 class SetState(_message.Message):
-    __slots__ = ("states",)
+    __slots__ = ("states", "part", "frozen")
     STATES_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    FROZEN_FIELD_NUMBER: _ClassVar[int]
     states: bytes
-    def __init__(self, states: _Optional[bytes] = ...) -> None: ...
+    part: StatePart
+    frozen: bool
+    def __init__(self, states: _Optional[bytes] = ..., part: _Optional[_Union[StatePart, str]] = ..., frozen: _Optional[bool] = ...) -> None: ...
 
 class GetOutput(_message.Message):
     __slots__ = ()

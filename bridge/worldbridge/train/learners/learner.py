@@ -4,13 +4,14 @@ Networks, buffers and updates are Stable-Baselines3's. Its `learn` is not used, 
 stop only after a whole rollout, while a window may end, or a run be saved, after any step.
 """
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from stable_baselines3.common.utils import obs_as_tensor
 from torch import Tensor, nn
 
 from worldbridge.protocol.errors import InvalidInput
+from worldbridge.train.algorithms.interface import each_step
 from worldbridge.train.learners.adapter import ActionAdapter, ObservationAdapter
 from worldbridge.train.learners.methods import Penalty
 from worldbridge.train.learners.normalizer import Normalizer
@@ -35,6 +37,7 @@ RECENT_OBSERVATIONS = 512
 
 class Learner(ABC):
     params_type: ClassVar[type[Params]]
+    ignores_windows = True
     params: Params
     model: Any
     # Where each world is now. None until the first window, which makes the buffer.
@@ -56,7 +59,7 @@ class Learner(ABC):
         stream = Stream(env, self.observations, self.actions)
         with self._own_threads():
             self._begin_window(stream)
-            for _ in range(steps):
+            for _ in each_step(env, steps):
                 with torch.no_grad(), self._random.in_torch():
                     actions = self._explore(self.normalizer.normalize_obs(self._current))
                 step = stream.step(actions)
@@ -64,7 +67,7 @@ class Learner(ABC):
                 if self._remember(step, actions):
                     with self._random.in_torch_and_numpy():
                         self._update()
-                self._current = step.following
+                self._current = step.next_obs
             return self._figures()
 
     def act(self, observation: Any) -> Any:
@@ -76,6 +79,16 @@ class Learner(ABC):
     def act_on_batch(self, observations: Any) -> Any:
         """As `act`, for all the worlds of a vector env at once."""
         return self.actions.to_world(self._predict(self.observations.to_network(observations)))
+
+    def copy_policy(self) -> Self:
+        """A learner with these weights and this normalisation, and none of the experience."""
+        twin = copy.copy(self)
+        twin._random = Randomness(0)
+        with twin._own_threads(), twin._random.in_torch_and_numpy():
+            twin.start_over()
+        twin.model.policy.load_state_dict(self.model.policy.state_dict())
+        twin.normalizer.set_state(copy.deepcopy(self.normalizer.get_state()))
+        return twin
 
     def on_shift(self, regime: str) -> None:
         with self._own_threads(), self._random.in_torch_and_numpy():
@@ -219,7 +232,7 @@ class Learner(ABC):
             raise InvalidInput(f"the world paid {step.rewards}, and rewards must be finite.")
         worlds = len(step.rewards)
         self._transitions += worlds
-        self.normalizer.see_observations(step.following)
+        self.normalizer.see_observations(step.next_obs)
         self.normalizer.see_rewards(step.rewards, step.ended)
         self._recent.append(self._current)
         if (len(self._recent) - 1) * worlds >= RECENT_OBSERVATIONS:

@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
 from torch import Tensor
-
-if TYPE_CHECKING:
-    from worldbridge.train.learners.learner import Learner
 
 
 class Penalty:
@@ -41,14 +38,29 @@ class Penalty:
         weight.grad += slope * weight.detach() - offset
 
 
+class Learner(Protocol):
+    """What a method may use of its learner."""
+
+    model: Any
+    penalty: Penalty
+
+    @property
+    def weights(self) -> dict[str, Tensor]: ...
+    def recent_observations(self) -> list[Any]: ...
+    def sampled_log_likelihood(self, observation: Any) -> Tensor: ...
+    def make_model(self) -> Any: ...
+    def weights_replaced(self) -> None: ...
+    def start_over(self) -> None: ...
+
+
 class Method(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
     wants_shifts: ClassVar[bool] = False
 
-    def start(self, learner: "Learner") -> None:
+    def start(self, learner: Learner) -> None:
         """Called with the learner's first weights."""
 
-    def on_shift(self, learner: "Learner") -> None:
+    def on_shift(self, learner: Learner) -> None:
         """Called before a new regime's first step, if `wants_shifts`."""
 
 
@@ -69,12 +81,12 @@ class EWC(Method):
     name: Literal["ewc"] = "ewc"
     strength: NonNegativeFloat = 100.0
 
-    def on_shift(self, learner: "Learner") -> None:
+    def on_shift(self, learner: Learner) -> None:
         for name, information in self._fisher_information(learner).items():
             learner.penalty.hold(name, self.strength * information)
 
     @staticmethod
-    def _fisher_information(learner: "Learner") -> dict[str, Tensor]:
+    def _fisher_information(learner: Learner) -> dict[str, Tensor]:
         weights = learner.weights
         samples = learner.recent_observations()
         information: dict[str, Tensor] = {}
@@ -94,7 +106,7 @@ class L2Init(Method):
     name: Literal["l2_init"] = "l2_init"
     strength: NonNegativeFloat = 1e-3
 
-    def start(self, learner: "Learner") -> None:
+    def start(self, learner: Learner) -> None:
         for name in learner.weights:
             learner.penalty.hold(name, torch.tensor(2 * self.strength))
 
@@ -110,7 +122,7 @@ class ShrinkAndPerturb(Method):
     shrink: Annotated[float, Field(ge=0, le=1)] = 0.4
     perturb: NonNegativeFloat = 0.1
 
-    def on_shift(self, learner: "Learner") -> None:
+    def on_shift(self, learner: Learner) -> None:
         old, fresh = learner.model.policy, learner.make_model().policy
         with torch.no_grad():
             for weight, noise in zip(old.parameters(), fresh.parameters(), strict=True):
@@ -124,5 +136,5 @@ class Reset(Method):
     wants_shifts = True
     name: Literal["reset"] = "reset"
 
-    def on_shift(self, learner: "Learner") -> None:
+    def on_shift(self, learner: Learner) -> None:
         learner.start_over()

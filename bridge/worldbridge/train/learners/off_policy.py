@@ -38,7 +38,7 @@ class ReplayLearner(Learner):
 
     def _remember(self, step: Step, actions: NDArray[Any]) -> bool:
         self.model.replay_buffer.add(
-            self._current, step.reached, actions, step.rewards, step.terminated, []
+            self._current, step.final_obs, actions, step.rewards, step.terminated, []
         )
         due = self._transitions // len(actions) % self.params.train_freq == 0
         return due and self._transitions > self.params.learning_starts

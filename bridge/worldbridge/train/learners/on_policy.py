@@ -67,12 +67,12 @@ class PPO(Learner):
     def _remember(self, step: Step, actions: NDArray[Any]) -> bool:
         normalized, values, log_probs = self._decision
         rewards = self.normalizer.normalize_reward(step.rewards)
-        self._add_future(rewards, step.reached, step.ended & ~step.terminated)
+        self._add_future(rewards, step.final_obs, step.ended & ~step.terminated)
         buffer = self.model.rollout_buffer
         buffer.add(normalized, actions, rewards, self._starting, values, log_probs)
         self._starting = step.ended
         if buffer.full:
-            buffer.compute_returns_and_advantage(self._value(step.following), step.ended)
+            buffer.compute_returns_and_advantage(self._value(step.next_obs), step.ended)
         return bool(buffer.full)
 
     def _update(self) -> None:
@@ -87,10 +87,10 @@ class PPO(Learner):
             )
         self._starting = self._starting | worlds
 
-    def _add_future(self, rewards: NDArray[Any], reached: Any, cut: NDArray[np.bool_]) -> None:
+    def _add_future(self, rewards: NDArray[Any], final_obs: Any, cut: NDArray[np.bool_]) -> None:
         """An episode that was cut short would have gone on to earn the value of where it was."""
         if cut.any():
-            values = self._value(each_part(lambda rows: rows[cut], reached))
+            values = self._value(each_part(lambda rows: rows[cut], final_obs))
             rewards[cut] += self.params.gamma * values.numpy().ravel()
 
     def _value(self, batch: Any) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
+from worldbridge.continual.batch import Batch
 from worldbridge.train.learners.adapter import ActionAdapter, ObservationAdapter
 
 
@@ -17,8 +18,8 @@ class Step(NamedTuple):
     terminated: NDArray[np.bool_]
     ended: NDArray[np.bool_]
     # These two differ where an episode ended: its last observation, and the next one's first.
-    reached: Any
-    following: Any
+    final_obs: Any
+    next_obs: Any
 
 
 def each_part(function: Callable[..., Any], *batches: Any) -> Any:
@@ -33,38 +34,28 @@ def parts(batch: Any) -> list[Any]:
 
 
 class Stream:
+    """A run's env in the forms that a network takes and gives."""
+
     def __init__(self, env: Any, observations: ObservationAdapter, actions: ActionAdapter) -> None:
-        self._env, self._observations, self._actions = env, observations, actions
-        batched = isinstance(env, VectorEnv)
-        self.worlds: int = env.num_envs if batched else 1
-        self.step = self._step_batch if batched else self._step_world
+        self._batch, self._observations = Batch.of(env), observations
+        self.worlds = self._batch.size
+        is_batch = isinstance(env, VectorEnv)
+        self._to_world = (
+            actions.to_world if is_batch else lambda rows: actions.one_to_world(rows[0])
+        )
 
     def current(self) -> Any:
-        return self._observations.to_network(self._env.reset()[0])
+        return self._observations.to_network(self._batch.reset()[0])
 
-    def _step_world(self, actions: NDArray[Any]) -> Step:
-        action = self._actions.one_to_world(actions[0])
-        observation, reward, terminated, truncated, _ = self._env.step(action)
-        reached = self._observations.to_network(observation)
-        ended = terminated or truncated
-        return Step(
-            np.array([reward], np.float32),
-            np.array([terminated], bool),
-            np.array([ended], bool),
-            reached,
-            self.current() if ended else reached,
-        )
-
-    def _step_batch(self, actions: NDArray[Any]) -> Step:
-        batch, rewards, terminated, truncated, info = self._env.step(
-            self._actions.to_world(actions)
-        )
-        reached = following = self._observations.to_network(batch)
-        ended = terminated | truncated
-        if ended.any():
-            reached = each_part(np.copy, following)
-            for world in np.flatnonzero(ended):
-                final = self._observations.one_to_network(info["final_obs"][world])
-                for rows, row in zip(parts(reached), parts(final), strict=True):
+    def step(self, actions: NDArray[Any]) -> Step:
+        batch, rewards, terminated, _, finals = self._batch.advance(self._to_world(actions))
+        final_obs = next_obs = self._observations.to_network(batch)
+        ended = np.zeros(self.worlds, bool)
+        if finals:
+            final_obs = each_part(np.copy, next_obs)
+            for world, final in finals.items():
+                ended[world], final = True, self._observations.one_to_network(final)
+                for rows, row in zip(parts(final_obs), parts(final), strict=True):
                     rows[world] = row
-        return Step(rewards.astype(np.float32), terminated.copy(), ended, reached, following)
+        scores = np.array(rewards, np.float32), np.array(terminated, bool)
+        return Step(*scores, ended, final_obs, next_obs)

@@ -1,0 +1,262 @@
+"""An env or a vector env as rows, one for each world. One world is a batch of one.
+
+Schedules, reward terms, traces and the learners are each written once, for rows. This is the only
+place that tells Gymnasium's two kinds of env apart. Rows are lists, since arrays of one element
+would take longer than a small world's step.
+"""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import iterate
+
+from worldbridge.continual.vector_info import Info, after_reset, require_floats, split
+from worldbridge.protocol.layouts import stack
+
+LABELS = ("regime", "alias_of", "applied", "needs_reset")
+"""What a schedule adds to `info`."""
+BOUNDS = ("upper_bound", "reference_reward")
+"""These are in the units of the world's own reward, so they say nothing of another."""
+REPORTED = ("action_valid", "reward_components", *BOUNDS)
+"""What a world may report in `info`, for the trace."""
+
+Result = tuple[Any, Any, Any, Any, Info]
+_NO_LABELS: Mapping[str, Any] = {}
+
+
+class Step:
+    """What every world gave for one action. To change a list, put a new one in its place."""
+
+    labels = _NO_LABELS
+    """To be added to each world's `info`."""
+    hides_bounds = False
+    """The rewards are no longer the worlds' own, so `BOUNDS` are to be left out."""
+    resetting: Sequence[bool] = ()
+    """If any world spent this step on a next-step autoreset, which ones did."""
+
+    def __init__(
+        self,
+        result: Result,
+        rewards: list[Any],
+        terminated: list[Any],
+        truncated: list[Any],
+        infos: list[Info],
+    ) -> None:
+        self.result = result
+        """As the env returned it."""
+        self.rewards, self.terminated, self.truncated = rewards, terminated, truncated
+        self.infos = infos
+        """Of the step itself, even where a reset followed. In a batch, only the keys asked for."""
+
+
+class Batch(ABC):
+    """The rows of `env`. Actions and observations stay in the env's own form."""
+
+    size: int
+    mode: AutoresetMode
+    observation_space: Space[Any]
+    """Of one world, as is `action_space`."""
+    action_space: Space[Any]
+
+    def __init__(self, env: Any, keys: Sequence[str]) -> None:
+        self.env, self._keys = env, keys
+
+    @staticmethod
+    def of(env: Any, keys: Sequence[str] = ()) -> "Batch":
+        """The batch for either kind of env. `keys` are those of `info` that the caller reads."""
+        return (_Vector if isinstance(env, VectorEnv) else _Single)(env, keys)
+
+    def reset(self, **keywords: Any) -> tuple[Any, Info]:
+        first: tuple[Any, Info] = self.env.reset(**keywords)
+        return first
+
+    @abstractmethod
+    def step(self, actions: Any) -> Step: ...
+
+    def reset_as_step(self) -> Step:
+        """Spend a step on resetting every world, as only next-step autoreset does."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def result(self, step: Step) -> Result:
+        """What the env's kind returns for this step, with the changes that were made to it."""
+
+    @abstractmethod
+    def restart(self, step: Step, worlds: Sequence[bool]) -> tuple[Any, Info]:
+        """Reset these worlds within the step, and give the observations and `info` that follow."""
+
+    @abstractmethod
+    def advance(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[int, Any]]:
+        """Step, and reset the worlds that end, as a learner does.
+
+        Returns:
+            The next observations; the rewards and the two end flags, each a sequence; and the
+            final observation of each world that ended, by its row.
+        """
+
+    @abstractmethod
+    def rows(self, observations: Any) -> Sequence[Any]:
+        """Each world's observation."""
+
+    @abstractmethod
+    def stack(self, actions: list[Any]) -> Any:
+        """Each world's action, in the form that the env takes."""
+
+    @abstractmethod
+    def per_world(self, values: list[Any]) -> Any:
+        """A seed for each world, in the form that the env takes."""
+
+    @abstractmethod
+    def labelled(self, info: Info, labels: Mapping[str, Any]) -> Info:
+        """`info` with these entries for every world."""
+
+
+class _Single(Batch):
+    size, mode = 1, AutoresetMode.DISABLED
+
+    def __init__(self, env: Any, keys: Sequence[str]) -> None:
+        super().__init__(env, keys)
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+
+    def step(self, actions: Any) -> Step:
+        _, reward, terminated, truncated, info = result = self.env.step(actions)
+        return Step(result, [reward], [terminated], [truncated], [info])
+
+    def result(self, step: Step) -> Result:
+        info = step.infos[0]
+        if step.labels:
+            info = {**info, **step.labels}
+        if step.hides_bounds:
+            info = _without_bounds(info)
+        return step.result[0], step.rewards[0], step.terminated[0], step.truncated[0], info
+
+    def restart(self, step: Step, worlds: Sequence[bool]) -> tuple[Any, Info]:
+        # Copied, since a world may reuse its observation's array for the next episode.
+        step.result = (copy.deepcopy(step.result[0]), *step.result[1:])
+        return self.reset()
+
+    def advance(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[int, Any]]:
+        observation, reward, terminated, truncated, _ = self.env.step(actions)
+        if terminated or truncated:
+            return self.reset()[0], (reward,), (terminated,), (truncated,), {0: observation}
+        return observation, (reward,), (terminated,), (truncated,), _NO_FINALS
+
+    def rows(self, observations: Any) -> Sequence[Any]:
+        return (observations,)
+
+    def stack(self, actions: list[Any]) -> Any:
+        return actions[0]
+
+    def per_world(self, values: list[Any]) -> Any:
+        return values[0]
+
+    def labelled(self, info: Info, labels: Mapping[str, Any]) -> Info:
+        return {**info, **labels}
+
+
+class _Vector(Batch):
+    def __init__(self, env: Any, keys: Sequence[str]) -> None:
+        super().__init__(env, keys)
+        self.size = env.num_envs
+        self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self.observation_space = env.single_observation_space
+        self.action_space = env.single_action_space
+        self._ended = np.zeros(self.size, bool)
+        self._no_infos: list[Info] = [{}] * self.size
+
+    def reset(self, **keywords: Any) -> tuple[Any, Info]:
+        self._ended &= ~np.asarray((keywords.get("options") or {}).get("reset_mask", True), bool)
+        return super().reset(**keywords)
+
+    def step(self, actions: Any) -> Step:
+        return self._as_step(self.env.step(actions))
+
+    def reset_as_step(self) -> Step:
+        observations, info = self.env.reset()
+        flags = np.zeros((2, self.size), bool)
+        return self._as_step((observations, np.zeros(self.size), flags[0], flags[1], info))
+
+    def _as_step(self, result: Result) -> Step:
+        _, rewards, terminated, truncated, info = result
+        self._given = np.asarray(rewards).tolist(), np.asarray(truncated).tolist()
+        ends = np.asarray(terminated).tolist()
+        step = Step(result, self._given[0], ends, self._given[1], self._infos(info))
+        if self.mode is AutoresetMode.NEXT_STEP and self._ended.any():
+            step.resetting = self._ended.tolist()
+        return step
+
+    def result(self, step: Step) -> Result:
+        observations, rewards, terminated, truncated, info = step.result
+        if step.rewards is not self._given[0]:
+            rewards = np.array(step.rewards)
+        if step.truncated is not self._given[1]:
+            truncated = np.array(step.truncated)
+        if self.mode is AutoresetMode.NEXT_STEP:
+            self._ended = np.logical_or(terminated, truncated)
+        if step.hides_bounds:
+            info = _without_bounds(info)
+            if "final_info" in info:
+                info["final_info"] = _without_bounds(info["final_info"])
+        return observations, rewards, terminated, truncated, self.labelled(info, step.labels)
+
+    def restart(self, step: Step, worlds: Sequence[bool]) -> tuple[Any, Info]:
+        observations, *scores, info = step.result
+        chosen, rows = np.array(worlds, bool), self.rows(observations)
+        final_obs = info.get("final_obs", np.full(self.size, None))
+        for world in np.flatnonzero(
+            chosen & ~info.get("_final_obs", np.zeros_like(chosen))
+        ).tolist():
+            final_obs[world] = copy.deepcopy(rows[world])
+        observations, first = self.reset(options=None if chosen.all() else {"reset_mask": chosen})
+        info = after_reset(info, first, final_obs, chosen)
+        step.result = (observations, scores[0], scores[1], scores[2], info)
+        return observations, info
+
+    def advance(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[int, Any]]:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        ended = np.logical_or(terminated, truncated).nonzero()[0].tolist()
+        finals = {world: info["final_obs"][world] for world in ended}
+        return observations, rewards.tolist(), terminated.tolist(), truncated.tolist(), finals
+
+    def rows(self, observations: Any) -> Sequence[Any]:
+        return list(iterate(self.env.observation_space, observations))
+
+    def stack(self, actions: list[Any]) -> Any:
+        return stack(self.action_space, actions)
+
+    def per_world(self, values: list[Any]) -> Any:
+        return values
+
+    def labelled(self, info: Info, labels: Mapping[str, Any]) -> Info:
+        for key, value in labels.items():
+            info[key] = np.full(self.size, value, object)
+            info[f"_{key}"] = np.ones(self.size, bool)
+        return info
+
+    def _infos(self, info: Info) -> list[Info]:
+        final = info.get("final_info", {})
+        if info.keys().isdisjoint(self._keys) and final.keys().isdisjoint(self._keys):
+            return self._no_infos
+        if "reward_components" in self._keys:
+            require_floats(info)
+            require_floats(final)
+        rows = split(info, self.size, self._keys)
+        if "final_info" in info:
+            finals = split(final, self.size, self._keys)
+            for world in np.flatnonzero(info["_final_info"]):
+                # A schedule around the whole batch labels the step outside `final_info`.
+                labels = {key: rows[world][key] for key in LABELS if key in rows[world]}
+                rows[world] = finals[world] | ({} if "regime" in finals[world] else labels)
+        return rows
+
+
+_NO_FINALS: Mapping[int, Any] = {}
+
+
+def _without_bounds(info: Mapping[str, Any]) -> Info:
+    return {key: value for key, value in info.items() if key.lstrip("_") not in BOUNDS}

@@ -1,0 +1,148 @@
+"""Turns steps into the lines of a trace."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from worldbridge.continual.batch import BOUNDS, REPORTED, Step
+from worldbridge.continual.trace import TraceWriter
+from worldbridge.protocol.errors import BridgeError, InvalidInput
+
+# Only these can hold a secret. A short one would also match within a status or a label.
+_FREE_TEXT = ("reason", "applied", "figures")
+_WITHOUT_BOUNDS = tuple(key for key in REPORTED if key not in BOUNDS)
+
+
+@dataclass
+class Progress:
+    """How far a trace has come."""
+
+    episodes: list[int]
+    """The number of each world's current episode."""
+    running: list[bool]
+    """Whether that episode has had a step."""
+    steps: int = 0
+    regimes: list[str] = field(default_factory=list)
+    """The labels seen so far, in order of first appearance."""
+    regime: str | None = None
+    rebuilt: bool = False
+    """The last step ended with a shift that builds the world again."""
+    window_start: int = 0
+    window_reward: float = 0.0
+    """The sum of all rewards since `window_start`."""
+
+
+class Recorder:
+    """Writes a line for each world's step, and the events between them.
+
+    Args:
+        trace: Where the lines go.
+        worlds: How many step together.
+        conceal: Takes secrets out of free text.
+    """
+
+    def __init__(
+        self, trace: TraceWriter, worlds: int, conceal: Callable[[Any], Any] = lambda value: value
+    ) -> None:
+        self.trace, self._conceal = trace, conceal
+        self.progress = Progress([0] * worlds, [False] * worlds)
+        self._is_batch = worlds > 1
+        self._resets = [0] * worlds
+        """The steps that each world has spent on next-step autoreset, which are not its steps."""
+
+    def event(self, name: str, **fields: Any) -> None:
+        """Write a line that is not a step."""
+        concealed = {key: self._conceal(fields[key]) for key in _FREE_TEXT if key in fields}
+        self.trace.write({"event": name, "step": self.progress.steps, **fields, **concealed})
+
+    def process(self, step: Step) -> None:
+        """Write one step of every world."""
+        progress, shared = self.progress, step.labels
+        if not math.isfinite(sum(step.rewards)):
+            raise self._refuse(sum(step.rewards))
+        if self._is_batch and "acting" in (info := step.result[4]) and not info["acting"].all():
+            raise InvalidInput(
+                "some of these agents sit out steps, which a trace would score as steps that paid "
+                "nothing. Record only agents that all act at every step."
+            )
+        labels = shared or step.infos[0]
+        applied = labels.get("applied")
+        if labels.get("regime", "default") != progress.regime and self._shift(labels):
+            applied = None
+        progress.rebuilt = "needs_reset" in labels
+        for world, info in enumerate(step.infos):
+            if step.resetting and step.resetting[world]:
+                self._resets[world] += 1
+                continue
+            labels, reward = shared or info, float(step.rewards[world])
+            terminated, truncated = bool(step.terminated[world]), bool(step.truncated[world])
+            line = {
+                "step": progress.steps - self._resets[world],
+                "regime": labels.get("regime", "default"),
+                "reward": reward,
+                "terminated": terminated,
+                "truncated": truncated,
+                "episode": progress.episodes[world],
+            }
+            if self._is_batch:
+                line["env"] = world
+            if "alias_of" in labels:
+                line["alias_of"] = labels["alias_of"]
+            if info:
+                for key in _WITHOUT_BOUNDS if step.hides_bounds else REPORTED:
+                    if key in info:
+                        line[key] = bool(info[key]) if key == "action_valid" else info[key]
+            if applied is not None:
+                line["applied"], applied = self._conceal(applied), None
+            self.trace.write(line)
+            progress.window_reward += reward
+            if terminated or truncated:
+                progress.episodes[world] += 1
+                progress.running[world] = False
+            else:
+                progress.running[world] = True
+        progress.steps += 1
+
+    def note_reset(self, worlds: Iterable[int]) -> None:
+        """These worlds start an episode, whether or not their last had ended."""
+        for world in worlds:
+            self.progress.episodes[world] += self.progress.running[world]
+            self.progress.running[world] = False
+
+    def end(self, status: str, **fields: Any) -> None:
+        """Write the last line and close the trace."""
+        if not self.trace.closed:
+            self.event("end", status=status, **fields)
+            self.trace.close()
+
+    def end_with(self, error: BaseException) -> None:
+        """End the trace as `interrupted` or `failed`."""
+        status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+        self.end(status, reason=f"{type(error).__name__}: {error}".removesuffix(": "))
+
+    def get_state(self) -> Progress:
+        return copy.deepcopy(self.progress)
+
+    def set_state(self, state: Progress) -> None:
+        self.progress = copy.deepcopy(state)
+
+    def _refuse(self, reward: float) -> BridgeError:
+        reason = (
+            f"the world paid a reward of {reward} at step {self.progress.steps}, which cannot be "
+            "learned from or scored. The trace ends before that step."
+        )
+        self.end("failed", reason=reason)
+        return BridgeError(reason)
+
+    def _shift(self, labels: Mapping[str, Any]) -> bool:
+        progress, regime = self.progress, labels.get("regime", "default")
+        previous, progress.regime = progress.regime, regime
+        if regime not in progress.regimes:
+            progress.regimes.append(regime)
+        if previous is not None:
+            told = {"alias_of": labels["alias_of"]} if "alias_of" in labels else {}
+            told["applied"] = labels.get("applied", {})
+            self.event("shift", regime=regime, previous=previous, **told, rebuilt=progress.rebuilt)
+        return previous is not None

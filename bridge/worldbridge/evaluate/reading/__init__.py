@@ -1,0 +1,1 @@
+"""Trace files, checked and read into arrays."""

@@ -1,0 +1,1 @@
+"""Scored runs, pooled into the columns of a table."""

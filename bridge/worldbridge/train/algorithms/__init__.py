@@ -1,0 +1,1 @@
+"""What the runner asks of an algorithm, and those that need only NumPy."""

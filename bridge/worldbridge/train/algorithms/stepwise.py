@@ -1,0 +1,65 @@
+"""The training loop of an algorithm that takes one step at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+
+from worldbridge.continual.batch import Batch
+from worldbridge.train.algorithms.interface import each_step
+
+
+class StepwiseAlgorithm(ABC):
+    """Turns `act`, `observe` and `update` into `learn`, for one world or a batch."""
+
+    def __init__(
+        self, observation_space: gym.Space[Any], action_space: gym.Space[Any], seed: int
+    ) -> None:
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self.seed = seed
+
+    @abstractmethod
+    def act(self, observation: Any) -> Any:
+        """The action for one world's observation."""
+
+    def observe(  # noqa: B027
+        self,
+        observation: Any,
+        action: Any,
+        reward: float,
+        next_observation: Any,
+        terminated: bool,
+        truncated: bool,
+    ) -> None:
+        """Take note of one world's step."""
+
+    def update(self) -> Mapping[str, Any]:
+        """Learn from the window that has just ended, and return its figures."""
+        return {}
+
+    def learn(self, env: Any, steps: int) -> Mapping[str, Any]:
+        batch, act, observe = Batch.of(env), self.act, self.observe
+        observations = batch.rows(env.reset()[0])
+        for _ in each_step(env, steps):
+            actions = list(map(act, observations))
+            result, rewards, terminated, truncated, final_obs = batch.advance(batch.stack(actions))
+            next_obs = batch.rows(result)
+            for world, action in enumerate(actions):
+                observe(
+                    observations[world],
+                    action,
+                    float(rewards[world]),
+                    final_obs[world] if world in final_obs else next_obs[world],
+                    terminated[world],
+                    truncated[world],
+                )
+            observations = next_obs
+        return self.update()
+
+    @property
+    def ignores_windows(self) -> bool:
+        """True unless a subclass does something at a window's start or end."""
+        kind = type(self)
+        return kind.learn is StepwiseAlgorithm.learn and kind.update is StepwiseAlgorithm.update

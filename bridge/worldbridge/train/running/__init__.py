@@ -1,0 +1,1 @@
+"""One run: builds its env and learner, trains, checkpoints and resumes."""

@@ -1,0 +1,152 @@
+"""The state of a world's layers, each of which saves and restores its own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from worldbridge.protocol.errors import InvalidInput
+from worldbridge.worlds.changes import ChangeDetector
+from worldbridge.worlds.interface import World, WrapperState, own_attribute
+from worldbridge.worlds.known_state import Attributes, env_state, wrapper_attributes
+from worldbridge.worlds.saved_values import from_saved, to_saved
+
+NOT_A_STATE = "set_state takes what get_state gave."
+
+
+class LayerState:
+    """One wrapper or env: the attributes that are known to change, and its own `get_state`."""
+
+    def __init__(self, layer: Any, is_env: bool) -> None:
+        self.layer = layer
+        self.name: str = own_attribute(layer, "state_name") or type(layer).__name__
+        self.detector: ChangeDetector | None = None
+        has_methods = own_attribute(layer, "get_state") and own_attribute(layer, "set_state")
+        self._own = layer if has_methods else None
+        if is_env:
+            known = None if has_methods else env_state(layer)
+            attributes, self._own = known or (Attributes(), self._own)
+            self.is_known = known is not None
+        else:
+            inherited = filter(None, map(wrapper_attributes, type(layer).__mro__))
+            attributes = Attributes(*(sum(names, ()) for names in zip(*inherited, strict=True)))
+            self.is_known = wrapper_attributes(type(layer)) is not None
+        self.saves_itself = bool(has_methods)
+        self.attributes = attributes
+
+    def get_state(self, lasting_only: bool = False) -> dict[str, Any]:
+        names = self.attributes.lasting + (() if lasting_only else self.attributes.episode)
+        held = vars(self.layer)
+        state = {name: to_saved(held[name]) for name in names if name in held}
+        if isinstance(held.get("_np_random"), np.random.Generator) and not lasting_only:
+            state["_np_random"] = to_saved(held["_np_random"])
+        if self._own:
+            own = self._own.get_state()
+            state["own"] = own if isinstance(self.layer, World) else to_saved(own)
+        return state
+
+    def set_state(self, state: Mapping[str, Any]) -> list[str]:
+        """Returns the names of parts that a world within this layer could not restore."""
+        missing = []
+        if isinstance(self.layer, World):
+            missing = self.layer.set_state(state["own"])
+        elif self._own and "own" in state:
+            self._own.set_state(from_saved(state["own"]))
+        for name in (*self.attributes.lasting, *self.attributes.episode, "_np_random"):
+            if name in state:
+                setattr(self.layer, name, from_saved(state[name], vars(self.layer).get(name)))
+        return missing
+
+
+class StackState:
+    """The layers of one world, from the outside in. The last is the env, or another `World`.
+
+    Args:
+        stack: The layers.
+        configured: Attributes of the env that `configure` sets, and that are saved with it.
+    """
+
+    def __init__(self, stack: Sequence[Any], configured: Sequence[str]) -> None:
+        self._env = LayerState(stack[-1], is_env=True)
+        self._wrappers = [LayerState(layer, is_env=False) for layer in stack[:-1]]
+        self._inner = stack[-1] if isinstance(stack[-1], World) else None
+        watched = [each for each in self._wrappers if not (each.is_known or each.saves_itself)]
+        # A wrapper of the user's may change a known env in more ways than the env does itself.
+        if self._env.is_known and not all(each.is_known for each in self._wrappers):
+            watched.append(self._env)
+        for each in watched if self.has_state else ():
+            ignored = [*sum(each.attributes, ()), *configured, "_np_random", "_np_random_seed"]
+            each.detector = ChangeDetector(each.layer, ignored, stack, each is self._env)
+
+    @property
+    def has_state(self) -> bool:
+        if self._inner is not None:
+            return self._inner.has_state
+        return self._env.is_known or self._env.saves_itself
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "wrappers": [(each.name, each.get_state()) for each in self._wrappers],
+            "env": self._env.get_state(),
+            "unsaved": self._changed(),
+        }
+
+    def set_state(self, state: Mapping[str, Any]) -> list[str]:
+        """Returns the names of the layers that are not as they were."""
+        if [name for name, _ in state["wrappers"]] != [each.name for each in self._wrappers]:
+            raise InvalidInput("this state is of a world with other wrappers.")
+        for wrapper, (_, saved) in zip(self._wrappers, state["wrappers"], strict=True):
+            wrapper.set_state(saved)
+        missing = self._env.set_state(state["env"])
+        return list(dict.fromkeys([*state["unsaved"], *self._changed(), *missing]))
+
+    def upgrade(self, old: Any) -> dict[str, Any]:
+        """The state for one of format 1, which held the env's own and its time limits' clocks."""
+        clocks: list[int] = []
+        if self._inner is None:
+            if not isinstance(old, Mapping) or old.keys() != {"world", "elapsed_steps"}:
+                raise InvalidInput(NOT_A_STATE)
+            old, clocks = old["world"], list(old["elapsed_steps"])
+        wrappers, unsaved = [], []
+        for each in reversed(self._wrappers):
+            saved = {}
+            if isinstance(each.layer, gym.wrappers.TimeLimit) and clocks:
+                saved["_elapsed_steps"] = clocks.pop()
+            elif each.name not in ("OrderEnforcing", "PassiveEnvChecker", "Scheduled"):
+                unsaved.append(each.name)
+            wrappers.append((each.name, saved))
+        return {"wrappers": wrappers[::-1], "env": {"own": old}, "unsaved": unsaved}
+
+    def get_wrapper_state(self, with_inner: bool = True) -> WrapperState:
+        states = [(each.name, each.get_state(lasting_only=True)) for each in self._wrappers]
+        inner = self._inner.get_wrapper_states()[0] if self._inner and with_inner else []
+        return [entry for entry in states if entry[1]] + inner
+
+    def set_wrapper_state(self, state: WrapperState, frozen: bool, with_inner: bool = True) -> None:
+        left = list(state)
+        for wrapper in self._wrappers:
+            names = [name for name, _ in left]
+            if wrapper.name in names:
+                wrapper.set_state(left.pop(names.index(wrapper.name))[1])
+                if frozen and own_attribute(wrapper.layer, "update_running_mean") is not None:
+                    wrapper.layer.update_running_mean = False
+        if self._inner and with_inner:
+            self._inner.set_wrapper_states([left], frozen)
+
+    @contextmanager
+    def configuring(self) -> Iterator[None]:
+        """Changes within the block come from parameters, and so are not state."""
+        detectors = [each.detector for each in (*self._wrappers, self._env) if each.detector]
+        for detector in detectors:
+            detector.before_configure()
+        try:
+            yield
+        finally:
+            for detector in detectors:
+                detector.after_configure()
+
+    def _changed(self) -> list[str]:
+        watched = (each for each in (*self._wrappers, self._env) if each.detector)
+        return [each.name for each in watched if each.detector and each.detector.has_changed]
