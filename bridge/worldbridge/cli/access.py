@@ -7,7 +7,6 @@ import typer
 
 from worldbridge.protocol.errors import InvalidInput
 
-Address = Annotated[str, typer.Argument(help="The server, as HOST:PORT.")]
 TokenFile = Annotated[
     Path | None,
     typer.Option(exists=True, dir_okay=False, help="A file with the token. Or: WORLDBRIDGE_TOKEN."),

@@ -1,19 +1,25 @@
 """`worldbridge describe`."""
 
-from worldbridge.cli.access import Address, Tls, TokenFile, Trusted, credentials
+from worldbridge.cli.access import Tls, TokenFile, Trusted, credentials
+from worldbridge.cli.target import Plugins, Settings, Target, reaching
 from worldbridge.cli.terminal import one_line
 
 
 def describe(
-    address: Address, token_file: TokenFile = None, tls: Tls = False, trust: Trusted = None
+    target: Target,
+    settings: Settings = None,
+    plugin: Plugins = None,
+    token_file: TokenFile = None,
+    tls: Tls = False,
+    trust: Trusted = None,
 ) -> None:
-    """Print a server's spaces, parameters and data.
+    """Print a simulator's spaces, parameters and data.
 
-    Example: worldbridge describe 127.0.0.1:50051
+    Example: worldbridge describe godot:my_game
     """
     from worldbridge.client.description import ask_description, summarize
-    from worldbridge.transport.grpc_stream import Endpoint
 
-    endpoint = Endpoint(address, **credentials(token_file, tls, trust))
-    for label, text in summarize(ask_description(endpoint)):
+    with reaching(target, settings, plugin, credentials(token_file, tls, trust)) as endpoint:
+        description = ask_description(endpoint)
+    for label, text in summarize(description):
         print(f"{label:<13} {one_line(text)}")
