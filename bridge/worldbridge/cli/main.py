@@ -1,5 +1,6 @@
 """Puts the commands together, and turns errors into messages and exit codes."""
 
+import os
 import sys
 from importlib.metadata import entry_points
 
@@ -31,11 +32,17 @@ app.command()(check)
 
 
 @app.callback(invoke_without_command=True)
-def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+def _options(
+    context: typer.Context,
+    version: bool = typer.Option(False, "--version", help="Print the version."),
+) -> None:
     """Run any simulator in its own process, train on it, and score the run."""
     if version:
         print(SOFTWARE)
         raise typer.Exit
+    # Simulators run in other processes, and their advice must name a setting as it is typed here.
+    is_run = context.invoked_subcommand == "run"
+    os.environ["WORLDBRIDGE_SETTING_PREFIX"] = "--set env.kwargs." if is_run else "--set "
 
 
 def main() -> None:

@@ -1,18 +1,21 @@
 """The kinds of simulator, each of which knows how to get a worker for a session."""
 
+import contextlib
 import dataclasses
 import pickle
 import socket
 import sys
 import threading
 from importlib.metadata import entry_points
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from worldbridge.protocol.errors import ConnectionFailed
+from worldbridge.protocol.errors import ConnectionFailed, InvalidInput
+from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.limits import MAX_SESSIONS
 from worldbridge.server.supervision import Worker, WorkerProcess
-from worldbridge.transport.channels import split_address
+from worldbridge.transport.channels import is_loopback, split_address
 from worldbridge.transport.sockets import SocketTransport
 from worldbridge.worlds.spec import WorldSpec, kind_of
 
@@ -84,15 +87,40 @@ class AttachedSimulator(Simulator):
         except OSError as error:
             raise ConnectionFailed(
                 f"no worker is listening on {self._host}:{self._port} ({error}). Start it first: "
-                "for Godot, play the scene."
+                "for Godot, set the RLEnvironment's attach_port and play the scene."
             ) from None
-        return Worker(self.name, SocketTransport(connection))
+        return _AttachedWorker(self.name, SocketTransport(connection), self._secret(connection))
+
+    def _secret(self, connection: socket.socket) -> str:
+        """What the worker left for this user alone to read. It never leaves the machine."""
+        if not is_loopback(connection.getpeername()[0]):
+            return ""
+        try:
+            return (Path.home() / ".worldbridge/attach" / str(self._port)).read_text("ascii")
+        except (OSError, RuntimeError, ValueError):
+            return ""
+
+
+class _AttachedWorker(Worker):
+    """Adds the secret to a session's first request, which is its `open`."""
+
+    def __init__(self, name: str, transport: SocketTransport, secret: str) -> None:
+        super().__init__(name, transport)
+        self._secret = secret
+
+    def exchange(self, request: bytes) -> bytes:
+        if self._secret:
+            first = pb.Request.FromString(request)
+            first.open.attach_secret, self._secret = self._secret, ""
+            request = first.SerializeToString()
+        return super().exchange(request)
 
 
 def find_simulator(spec: WorldSpec) -> Simulator:
     """The simulator that a spec names."""
     kind, argument = kind_of(spec.name), spec.name.partition(":")[2]
     if kind is None:
+        _refuse_bare_project(spec.name)
         return PythonSimulator(argument, spec)
     if spec.pickled_wrappers:
         # Wrappers are Python, so a Python worker in the middle launches the world and holds them.
@@ -104,6 +132,12 @@ def find_simulator(spec: WorldSpec) -> Simulator:
     installed = entry_points(group="worldbridge.simulators", name=kind)
     simulator: Simulator = installed[kind].load()(argument, spec)
     return simulator
+
+
+def _refuse_bare_project(name: str) -> None:
+    with contextlib.suppress(OSError, RuntimeError):  # Most names are not paths at all.
+        if Path(name.removesuffix("project.godot"), "project.godot").expanduser().is_file():
+            raise InvalidInput(f"{name} is a Godot project. Name it as godot:{name}")
 
 
 def _launch_within_worker(world: str, settings: Any, render_mode: str | None = None) -> Any:

@@ -94,25 +94,24 @@ class WorkerProcess(Worker):
         self._failure: Exception | None = None
         handshake = {"WORLDBRIDGE_PORT": str(self._listener.address), "WORLDBRIDGE_SECRET": secret}
         inherited = {key: text for key, text in os.environ.items() if key != "WORLDBRIDGE_TOKEN"}
+        self._ended = threading.Event()
+        self._error_log = log = GrowingFile(error_log, self._ended) if error_log else None
         try:
-            with error_log.open("ab") if error_log else contextlib.nullcontext() as log:
-                self.process = subprocess.Popen(
-                    command,
-                    env={**inherited, **(environment or {}), **handshake},
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=log or subprocess.STDOUT,
-                    **OWN_GROUP,
-                )
+            self.process = subprocess.Popen(
+                command,
+                env={**inherited, **(environment or {}), **handshake},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log.writer if log else subprocess.STDOUT,
+                **OWN_GROUP,
+            )
         except OSError as error:
             self._listener.close()
             raise InvalidInput(f"cannot start {name} with {command[0]}: {error}") from None
         reaper.watch(self.process.pid)
         assert self.process.stdout is not None
-        self._ended = threading.Event()
         self._on_line, self._is_closing = on_line, False
-        logs = [GrowingFile(error_log, self._ended)] if error_log else []
-        self._output = Output(self.process.stdout, *logs, on_line=self._is_shown)
+        self._output = Output(self.process.stdout, *([log] if log else []), on_line=self._is_shown)
         threading.Thread(
             target=self._wait_for_exit, args=[standard_input or b""], daemon=True
         ).start()

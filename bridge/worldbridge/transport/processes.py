@@ -59,6 +59,17 @@ class GrowingFile(io.FileIO):
     def __init__(self, path: os.PathLike[str], writer_ended: threading.Event) -> None:
         super().__init__(path)
         self._writer_ended = writer_ended
+        self.writer = io.FileIO(path, "a")
+
+    def empty(self) -> None:
+        """Cut the file to nothing. Call it from the reading thread, while the writer waits."""
+        self.writer.truncate(0)
+        self.writer.seek(0)  # On Windows, a child writes where this handle stands.
+        self.seek(0)
+
+    def close(self) -> None:
+        self.writer.close()
+        super().close()
 
     def read(self, size: int | None = -1) -> bytes:
         while True:

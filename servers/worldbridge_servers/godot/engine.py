@@ -1,12 +1,14 @@
-"""Finds the Godot that a project needs, and has it import the project."""
+"""Finds the Godot that a project needs, and has it import and build the project."""
 
+import contextlib
 import hashlib
 import os
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,6 +16,7 @@ from filelock import FileLock
 from worldbridge.protocol.errors import InvalidInput, SimulatorDied
 from worldbridge.server import reaper
 from worldbridge_servers.godot.project import Project
+from worldbridge_servers.godot.settings import spell_setting
 
 _OLDEST = {3: (3, 5), 4: (4, 3)}
 _IMPORT_FLAGS = {
@@ -22,6 +25,8 @@ _IMPORT_FLAGS = {
     3: ["--no-window", "--export-pack", "worldbridge-only-imports", "unwritten.pck"],
     4: ["--headless", "--import"],
 }
+_BUILD_FLAGS = ["--headless", "--no-window", "--build-solutions", "--quit"]
+_BUILT_KINDS = {".cs", ".csproj", ".sln", ".props", ".targets"}
 _CLASS_LISTS = {3: "project.godot", 4: ".godot/global_script_class_cache.cfg"}
 _CACHE_FOLDERS = {3: ".import", 4: ".godot"}
 _IMPORTED_KINDS = re.compile(
@@ -36,36 +41,62 @@ def find_godot(major: int, chosen: str | None, needs_display: bool) -> str:
     """The executable that was chosen, or else GODOT4's or GODOT3's, or else one on the PATH."""
     variable = f"GODOT{major}"
     if named := chosen or os.environ.get(variable):
-        source = "--set godot" if chosen else variable
+        source = "the setting 'godot'" if chosen else variable
         file = executable_in(Path(named).expanduser())
         is_bare_name = named == file.name
         if (path := shutil.which(named if is_bare_name else file.absolute())) is None:
             raise InvalidInput(f"{source} names {named}, which is not a program that can be run.")
-        if misfit := _misfit(path, major):
-            raise InvalidInput(f"{misfit} Change {source}.")
+        if mismatch := _mismatch(path, major):
+            raise InvalidInput(f"{mismatch} Change {source}.")
         return path
     headless = ["godot3-server"] if major == 3 and not needs_display else []
-    misfits = []
+    mismatchs = []
     for name in [*headless, f"godot{major}", "godot", "Godot"]:
         if path := shutil.which(name):
-            if not (misfit := _misfit(path, major)):
+            if not (mismatch := _mismatch(path, major)):
                 return path
-            misfits.append(f" {misfit}")
+            mismatchs.append(f" {mismatch}")
     raise InvalidInput(
-        f"Godot {major} was not found.{''.join(misfits)} Install it, then put it on the PATH, "
-        f"or name it in {variable} or with --set godot=PATH."
+        f"Godot {major} was not found.{''.join(mismatchs)} Install it, then put it on the PATH, "
+        f"or name it in {variable} or with {spell_setting('godot', 'PATH')}."
     )
 
 
 def executable_in(path: Path) -> Path:
     """The program inside a macOS bundle. Any other path is its own."""
-    return next(iter(sorted(path.glob("Contents/MacOS/*"))), path) if path.is_dir() else path
+    files = sorted(path.glob("Contents/MacOS/[!.]*")) if path.is_dir() else []
+    programs = [file for file in files if file.is_file() and file.suffix != ".dylib"]
+    return next((file for file in programs if os.access(file, os.X_OK)), path)
 
 
 def import_if_needed(project: Project, godot: str) -> None:
     """Run the editor's import, without which Godot knows neither assets nor class names."""
+    _unless_current(project, "import", _import_inputs, lambda: _import(project, godot))
+
+
+def build_if_needed(project: Project, godot: str) -> None:
+    """Compile the project's C#, without which Godot would run the last assembly that was built."""
+    if _build_inputs(project) and ".mono" in _run([godot, "--version"], None).stdout:
+        _unless_current(project, "build", _build_inputs, lambda: _build(project, godot))
+
+
+def inspect_export(program: str) -> tuple[int, bool]:
+    """An exported game's physics ticks a second, and whether it is a debug export."""
+    with tempfile.TemporaryDirectory() as folder:
+        answer = Path(folder, "build")
+        command = [program, "--headless", "--no-window", "--audio-driver", "Dummy", "--quit"]
+        with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            _run(command, _SECONDS_TO_TELL_VERSION, {"WORLDBRIDGE_BUILD_INFO": str(answer)})
+            rate, is_debug = map(int, answer.read_text().split())
+            return rate, bool(is_debug)
+    return 60, True  # Its addon is older or missing, and the launch will say so if that matters.
+
+
+def _unless_current(
+    project: Project, job: str, inputs: Callable[[Project], str], do: Callable[[], None]
+) -> None:
     cache = project.folder / _CACHE_FOLDERS[project.major]
-    stamp, wanted = cache / "worldbridge-imported", _fingerprint(project)
+    stamp, wanted = cache / f"worldbridge-{job}", inputs(project)
 
     def is_current() -> bool:
         return stamp.is_file() and stamp.read_text() == wanted
@@ -76,10 +107,22 @@ def import_if_needed(project: Project, godot: str) -> None:
         cache.mkdir(exist_ok=True)
         with FileLock(cache / "worldbridge.lock"):
             if not is_current():
-                _import(project, godot)
-                stamp.write_text(_fingerprint(Project.at(project.folder)))
+                stamp.unlink(missing_ok=True)
+                do()
+                stamp.write_text(inputs(Project.at(project.folder)))
     except OSError as error:
-        raise InvalidInput(f"Godot must import {project.folder} first: {error}") from None
+        raise InvalidInput(f"Godot must {job} {project.folder} first: {error}") from None
+
+
+def _build(project: Project, godot: str) -> None:
+    print(f"building {project.folder}", file=sys.stderr, flush=True)
+    ended = _run([godot, "--path", str(project.folder), *_BUILD_FLAGS], None)
+    if ended.returncode or re.search("build callback failed|Failed to build", ended.stdout):
+        output = "\n".join(ended.stdout.splitlines()[-30:])
+        raise SimulatorDied(
+            f"Godot could not build the C# of {project.folder}. Run `dotnet build` there to see "
+            f"why.\n{output}"
+        )
 
 
 def _import(project: Project, godot: str) -> None:
@@ -93,7 +136,7 @@ def _import(project: Project, godot: str) -> None:
         )
 
 
-def _misfit(path: str, major: int) -> str:
+def _mismatch(path: str, major: int) -> str:
     try:
         said = _run([path, "--version"], _SECONDS_TO_TELL_VERSION).stdout
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -106,9 +149,12 @@ def _misfit(path: str, major: int) -> str:
     return ""
 
 
-def _run(command: list[str], timeout: float | None) -> subprocess.CompletedProcess[str]:
+def _run(
+    command: list[str], timeout: float | None, environment: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     with subprocess.Popen(
         command,
+        env={**os.environ, **(environment or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -124,18 +170,27 @@ def _run(command: list[str], timeout: float | None) -> subprocess.CompletedProce
     return subprocess.CompletedProcess(command, process.returncode, output)
 
 
-def _fingerprint(project: Project) -> str:
+def _build_inputs(project: Project) -> str:
+    """Changes with any C# source or project file. Empty if there is no C# to build."""
+    files = [path for path in _files(project.folder) if path.suffix in _BUILT_KINDS]
+    if not {".cs", ".csproj"} <= {path.suffix for path in files}:
+        return ""
+    contents = [(path.relative_to(project.folder).as_posix(), path.read_bytes()) for path in files]
+    return hashlib.sha256(repr(contents).encode()).hexdigest()
+
+
+def _import_inputs(project: Project) -> str:
     """Changes only with what an import reads, so that editing a script's body costs no import."""
-    facts: list[object] = ["_global_script_classes" in project.text]
+    inputs: list[object] = ["_global_script_classes" in project.text]
     if project.main_scene.startswith("uid:"):
-        facts.append(project.main_scene)
+        inputs.append(project.main_scene)
     for path in _files(project.folder):
         name = path.relative_to(project.folder).as_posix()
         if _IMPORTED_KINDS.search(name):
-            facts.append((name, path.stat().st_size, path.stat().st_mtime_ns))
+            inputs.append((name, path.stat().st_size, path.stat().st_mtime_ns))
         elif name.endswith(".gd") and b"class_name" in (script := path.read_bytes()):
-            facts.append((name, re.findall(rb"\b(?:class_name|extends)[ \t]+\S+", script)))
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
+            inputs.append((name, re.findall(rb"\b(?:class_name|extends)[ \t]+\S+", script)))
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
 def _files(folder: Path) -> Iterator[Path]:

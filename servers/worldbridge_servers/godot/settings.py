@@ -1,5 +1,6 @@
-"""What `--set` may say about a `godot:` simulator."""
+"""The settings of a `godot:` simulator."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from os import PathLike
@@ -15,6 +16,7 @@ _KINDS: dict[str, tuple[str, Any]] = {
     "window": _SWITCH,
     "headless": _SWITCH,
     "one_core": _SWITCH,
+    "allow_release": _SWITCH,
     "observe": ("a list of names, such as [rays, health]", list | tuple),
     "task": ("a class or module:Class", str | type),
 }
@@ -27,6 +29,7 @@ class Settings:
     window: bool = False
     headless: bool = True
     one_core: bool | None = None
+    allow_release: bool = False
     observe: list[str] | None = None
     task: str | type | None = None
 
@@ -44,6 +47,13 @@ class Settings:
             if value is not None and not fits:
                 raise InvalidInput(f"godot's setting {name!r} takes {kind}, not {value!r}.")
         return cls(**{name: value for name, value in given.items() if value is not None})
+
+
+def spell_setting(name: str, value: str | bool) -> str:
+    """A setting as the running command takes it, or else as a keyword of `launch`."""
+    if prefix := os.environ.get("WORLDBRIDGE_SETTING_PREFIX"):
+        return f"{prefix}{name}={str(value).lower() if isinstance(value, bool) else value}"
+    return f"{name}={value}" if isinstance(value, bool) else f'{name}="{value}"'
 
 
 def _is_key(key: object) -> bool:

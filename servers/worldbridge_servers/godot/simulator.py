@@ -3,8 +3,10 @@
 import contextlib
 import dataclasses
 import os
+import re
 import shutil
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
@@ -16,14 +18,23 @@ from worldbridge.server.supervision import Worker, WorkerProcess
 from worldbridge.transport.sockets import SocketTransport
 from worldbridge.worlds.spec import WorldSpec
 from worldbridge_servers.godot.cores import pin
-from worldbridge_servers.godot.engine import executable_in, find_godot, import_if_needed
-from worldbridge_servers.godot.project import ADDON, ONE_CORE_FEATURE, Project
-from worldbridge_servers.godot.settings import Settings
+from worldbridge_servers.godot.engine import (
+    build_if_needed,
+    executable_in,
+    find_godot,
+    import_if_needed,
+    inspect_export,
+)
+from worldbridge_servers.godot.project import ADDON, LAUNCHED_FEATURE, ONE_CORE_FEATURE, Project
+from worldbridge_servers.godot.settings import Settings, spell_setting
 from worldbridge_servers.godot.sources import game_sources
 
 _SECONDS_TO_CALL_BACK = 30
 # Godot 3 and 4 each ignore the other's flag, and an exported game does not say which it is.
 _NO_WINDOW = ["--headless", "--no-window"]
+_EMPTY_LOG_REQUEST = "worldbridge: the log is full"
+_MOST_LOG_BYTES = 64 * 2**20
+_COLOR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = (
     "Godot Engine v",
     "OpenGL ",
@@ -31,6 +42,10 @@ _NOISE = (
     # Headless Godot 3 says this for each mesh that it frees.
     "ERROR: VisualServer attempted to free a NULL RID",
     "at: free (servers/visual/",
+    # Godot says these as it quits in the middle of a sound.
+    "WARNING: ObjectDB instances leaked at exit",
+    "at: cleanup (core/object",
+    "at: clear (core/io/resource.cpp",
 )
 
 
@@ -45,7 +60,7 @@ class GodotSimulator(Simulator):
             self._environment["WORLDBRIDGE_OBSERVE"] = "\n".join([*settings.observe, "\n"])
         self._one_core = bool(settings.one_core)
         if path.is_file() and path.name != "project.godot":
-            self._command, self._tick_rate, folder = [self._exported(path)], 60, None
+            (self._command, self._tick_rate), folder = self._exported(path), None
         else:
             project = Project.at(path)
             self._command, self._tick_rate = self._from_source(project), project.tick_rate
@@ -53,21 +68,23 @@ class GodotSimulator(Simulator):
             if settings.one_core is None:
                 self._one_core = project.wakes_threads_each_tick
         if settings.scene is not None:
-            self._environment["WORLDBRIDGE_SCENE"] = _resource_path(settings.scene, folder)
+            self._environment["WORLDBRIDGE_SCENE"] = resource_path(settings.scene, folder)
         self._tasked = None if settings.task is None else _with_task(spec, given)
 
     def start_worker(self, render_mode: str) -> Worker:
         if self._tasked:
             return self._tasked.start_worker(render_mode)
         draws = self._settings.window or not self._settings.headless or render_mode != ""
-        flags = [] if draws else list(_NO_WINDOW)
+        # One frame for each physics tick, in every mode. The addon keeps a window to real time.
+        flags = ["--fixed-fps", str(self._tick_rate), *([] if draws else _NO_WINDOW)]
         if not self._settings.window:
-            # One frame for each physics tick, with no waiting, and nothing drawn unless asked for.
-            flags += ["--fixed-fps", str(self._tick_rate), "--disable-render-loop"]
-            flags += ["--audio-driver", "Dummy"]
-        environment = self._environment | {"WORLDBRIDGE_DRAWS": "yes" if draws else ""}
-        if one_core := self._one_core and not draws:
-            environment["GODOT_EDITOR_CUSTOM_FEATURES"] = ONE_CORE_FEATURE
+            flags += ["--disable-render-loop", "--audio-driver", "Dummy"]
+        one_core = self._one_core and not draws
+        features = [LAUNCHED_FEATURE, *([ONE_CORE_FEATURE] if one_core else [])]
+        environment = self._environment | {
+            "WORLDBRIDGE_DRAWS": "window" if self._settings.window else "hidden" if draws else "",
+            "GODOT_EDITOR_CUSTOM_FEATURES": ",".join(features),
+        }
         return _GodotProcess(self.name, [*self._command, *flags], environment, one_core)
 
     def sources(self) -> dict[str, str]:
@@ -79,22 +96,33 @@ class GodotSimulator(Simulator):
 
     def _from_source(self, project: Project) -> list[str]:
         project.require_addon()
+        if not project.has_current_addon:
+            way_out = f"Run: worldbridge godot install {project.folder}"
+            print(f"{project.folder} has an older worldbridge addon. {way_out}", file=sys.stderr)
         chosen = None if self._settings.godot is None else os.fspath(self._settings.godot)
         needs_display = self._settings.window or not self._settings.headless
         godot = find_godot(project.major, chosen, needs_display)
+        build_if_needed(project, godot)
         import_if_needed(project, godot)
         # The addon loads the real scene itself, and so can say why one does not load.
         return [godot, "--path", str(project.folder), f"res://{ADDON}/worker/empty.tscn"]
 
-    def _exported(self, path: Path) -> str:
+    def _exported(self, path: Path) -> tuple[list[str], int]:
         if self._settings.godot is not None:
             raise InvalidInput(f"{path} holds its own Godot, so leave out the setting 'godot'.")
         if shutil.which(path.resolve()) is None:
             raise InvalidInput(
                 f"{path} is neither a project's folder nor a game that can be run. To train one "
-                "scene, name its project and add --set scene=res://NAME.tscn."
+                f"scene, name its project and add {spell_setting('scene', 'res://NAME.tscn')}."
             )
-        return str(path.resolve())
+        tick_rate, is_debug = inspect_export(str(path.resolve()))
+        if not (is_debug or self._settings.allow_release):
+            raise InvalidInput(
+                f"{path} is a release export, which hides script errors, so a broken game would "
+                f"train on. Export it with debug, or insist with "
+                f"{spell_setting('allow_release', True)}."
+            )
+        return [str(path.resolve())], tick_rate
 
 
 class _GodotProcess(WorkerProcess):
@@ -110,7 +138,7 @@ class _GodotProcess(WorkerProcess):
         self._log = Path(log)
         try:
             environment = {**environment, "WORLDBRIDGE_ERRORS": log}
-            super().__init__(name, command, environment, self._hear, error_log=self._log)
+            super().__init__(name, command, environment, self._read_line, error_log=self._log)
         except BaseException:
             self._remove_log()
             raise
@@ -135,10 +163,24 @@ class _GodotProcess(WorkerProcess):
             timer.cancel()
             self._remove_log()  # Both readers have it open by now, so a kill -9 leaves nothing.
 
-    def _hear(self, line: str) -> bool:
+    def _read_line(self, line: str) -> bool:
         if f"GDScript::reload (res://{ADDON}/worker/" in line:
             self._give_up(0, "could not load the addon. Run `worldbridge godot install` again.")
-        return bool(line.strip()) and not line.lstrip().startswith(_NOISE)
+        if self._error_log and line.strip() == _EMPTY_LOG_REQUEST:
+            self._error_log.empty()
+            return False
+        self._check_log_size()
+        if self._failure:
+            return False
+        text = _COLOR.sub("", line).strip()
+        return bool(text) and not text.startswith(_NOISE) and "still in use at exit" not in text
+
+    def _check_log_size(self) -> None:
+        """The addon has the log emptied between steps, so only one endless step gets this far."""
+        with contextlib.suppress(OSError, ValueError):
+            if self._error_log and os.fstat(self._error_log.fileno()).st_size > _MOST_LOG_BYTES:
+                reason = f"wrote over {_MOST_LOG_BYTES >> 20} MiB of errors in one call."
+                self.fail(SimulatorDied(f"{self.name} {reason}"))
 
     def _give_up(self, seconds: float, reason: str) -> threading.Timer:
         timer = threading.Timer(
@@ -154,7 +196,7 @@ class _GodotProcess(WorkerProcess):
             self._log.unlink()
 
 
-def _resource_path(scene: str | os.PathLike[str], folder: Path | None) -> str:
+def resource_path(scene: str | os.PathLike[str], folder: Path | None) -> str:
     """A scene named from the project's root or from the working directory, as Godot names it."""
     name = os.fspath(scene)
     if name.startswith(("res://", "uid://")):

@@ -23,6 +23,7 @@ def game(request, shared_folder, tmp_path_factory):
     major, engine = request.param, godot(request.param)
     made = Game(shared_folder / f"a game {major}", major)
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         for kind in ("DATA", "CONFIG", "CACHE"):
             patch.setenv(f"XDG_{kind}_HOME", str(tmp_path_factory.mktemp("godot-home")))
         with FileLock(shared_folder / f"game-{major}.lock"):
@@ -48,6 +49,12 @@ def screen(monkeypatch):
         monkeypatch.setenv("DISPLAY", f":{number.readline().strip()}")
         yield
         process.terminate()
+
+
+@pytest.fixture
+def display(game, screen):
+    """A Godot that can draw."""
+    return godot(game.major, "-display" if game.major == 3 else "")
 
 
 def _build(made):

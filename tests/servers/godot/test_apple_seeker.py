@@ -85,15 +85,18 @@ def test_the_two_trees_are_alike():
     def names(major):
         tree = ROOT / f"godot_addon/godot{major}"
         return {
-            path.relative_to(tree) for kind in ("gd", "tscn") for path in tree.rglob(f"*.{kind}")
+            path.relative_to(tree)
+            for kind in ("gd", "tscn")
+            for path in tree.rglob(f"*.{kind}")
+            if "editor" not in path.parts[-2:]
         }
 
     assert names(3) == names(4)
     assert subprocess.run([sys.executable, ROOT / "scripts/port-addon", "--check"]).returncode == 0
 
 
-def test_the_tutorials_scripts_are_apple_seekers():
-    tutorial = (ROOT / "docs/godot-tutorial.md").read_text()
+def test_the_manuals_scripts_are_apple_seekers():
+    tutorial = (ROOT / "docs/godot-scripting.md").read_text()
     for name in ("world", "agent", "environment"):
         script = ROOT / f"godot_addon/godot4/examples/apple_seeker/{name}.gd"
         assert script.read_text() in tutorial

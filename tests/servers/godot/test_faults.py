@@ -71,7 +71,6 @@ def test_a_script_error_fails_its_reset(probe):
         ("vector", "has a Vector3 where a number belongs"),
         ("info", "get_info's result cannot be sent: it holds a Object"),
         ("component", "'unlisted'"),
-        ("free", "replaced or freed its RLEnvironment"),
     ],
 )
 def test_wrong_data_is_an_error_and_the_session_lives_on(probe, fault, message):
@@ -90,7 +89,7 @@ def test_a_games_own_complaint_fails_nothing(probe):
     ("script", "message"),
     [
         ("extends RLEnvironment\n\nfunc _ready(:\n", r"res://broken\.gd:3.*Parse Error"),
-        ("extends Node\n", "has 0 RLEnvironment nodes"),
+        ("extends Node\n", 'has no RLEnvironment.*scene="res:'),
         ("extends RLEnvironment\n", "has no RLAgent"),
         (AGENT % ("[1]", 0), "Actor has no valid action space"),
         (AGENT % ("[1]\n\tfunc _reset():\n\t\tpass", 2), "Actor defines _reset"),

@@ -9,7 +9,7 @@ import pytest
 import worldbridge
 from tests.servers.godot.projects import godot, playing
 from tests.servers.godot.test_episodes import ACTION
-from worldbridge import ConnectionFailed, SimulatorError
+from worldbridge import ConnectionFailed, InvalidInput, SimulatorError
 
 ALONE = """extends RLEnvironment
 class Constant extends Resource:
@@ -104,7 +104,7 @@ def test_with_no_trainer_the_policy_or_else_the_games_input_acts(own_game, has_p
 
 
 def test_trainers_attach_one_at_a_time(game):
-    with playing(game.play_command("res://probe.tscn")) as (process, port):
+    with playing(game.play_command("--fixed-fps", "60", "res://probe.tscn")) as (process, port):
         world = f"attach:127.0.0.1:{port}"
         for lane in ("auto", "grpc"):
             with worldbridge.launch(world, lane=lane) as env:
@@ -128,7 +128,9 @@ def test_scripts_in_godot_gym_apis_style_work(own_game):
         assert env.reset()[0] != first == env.reset(seed=4)[0]
 
 
-def test_a_release_export_trains_and_opens_no_port_unasked(own_game, tmp_path, screen):
+def test_a_release_export_trains_only_if_told_to_and_opens_no_port_unasked(
+    own_game, tmp_path, screen
+):
     major, pack, program = own_game.major, tmp_path / "engine.pck", tmp_path / "my game"
     platform = {3: "Linux/X11", 4: "Linux"}[major]
     (own_game.folder / "export_presets.cfg").write_text(PRESET % platform)
@@ -137,7 +139,9 @@ def test_a_release_export_trains_and_opens_no_port_unasked(own_game, tmp_path, s
     program.write_text(f'#!/bin/sh\nexec {shlex.join([godot(major, "-release"), str(pack)])} "$@"')
     program.chmod(0o755)
 
-    with worldbridge.launch(f"godot:{program}", scene="probe.tscn") as env:
+    with pytest.raises(InvalidInput, match=r"release export, which hides.*allow_release=True"):
+        worldbridge.launch(f"godot:{program}", scene="probe.tscn")
+    with worldbridge.launch(f"godot:{program}", scene="probe.tscn", allow_release=True) as env:
         env.reset(seed=0)
         assert env.step(ACTION)[0][0] == 3
         # Godot 4 silently abandons a script that adds to null. Godot 3 abandons none.

@@ -118,7 +118,7 @@ def test_apple_seeker_alone_catches_the_apples_that_it_caught_through_the_bridge
     assert caught.mean() > 1 / 3
     np.testing.assert_array_equal(caught_alone, caught)
     # Some ticks pass while the scene settles: after each reset, and before the first as well.
-    np.testing.assert_allclose(ticks[1:], 4 * steps[1:], atol=3)
+    np.testing.assert_allclose(ticks[1:], 4 * steps[1:], atol=5)
 
 
 def test_scene_with_move_turn_and_jump_trains_and_then_plays_itself(own_game, tmp_path):

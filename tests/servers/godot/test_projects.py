@@ -27,8 +27,19 @@ def test_install_copies_the_right_addon_and_keeps_the_projects_settings(tmp_path
     project.require_addon()
     assert (project.major, project.tick_rate) == (major, 120)
     entry = 'Worldbridge="*res://addons/worldbridge/worker/worker.gd"\n'
-    pool = "\n[threading]\n\nworker_pool/max_threads.worldbridge_one_core=1\n" * (major == 4)
-    assert project.text == settings.replace("Music=", entry + "Music=") + pool
+    assert project.text.startswith(settings.replace("Music=", entry + "Music="))
+    assert project.text.count("worker_pool/max_threads.worldbridge_one_core=1") == (major == 4)
+
+
+@pytest.mark.parametrize("game", [3], ids=["godot3"], indirect=True)
+def test_install_removes_an_earlier_addons_scripts_and_a_launch_asks_for_it(own_game, capfd):
+    scripts = own_game.folder / "addons/worldbridge/sensors"
+    (scripts / "grid_2d.gd").rename(scripts / "earlier.gd")
+    (scripts / "earlier.gd").write_text("extends Node\n")
+    own_game.launch("probe").close()
+    assert "older worldbridge addon. Run: worldbridge godot install" in capfd.readouterr().err
+    Project.at(own_game.folder).install_addon()
+    assert ((scripts / "grid_2d.gd").exists(), (scripts / "earlier.gd").exists()) == (True, False)
 
 
 def test_install_works_from_a_wheel(tmp_path):

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import worldbridge
-from tests.servers.godot.projects import godot
 from worldbridge import SimulatorError
 
 
@@ -12,19 +11,28 @@ def seen(game):
         return env.reset(seed=0)[0]
 
 
-@pytest.fixture
-def display(game, screen):
-    """A Godot that can draw."""
-    return godot(game.major, "-display" if game.major == 3 else "")
-
-
 @pytest.mark.parametrize("fan", ["rays2", "rays3"])
 def test_a_ray_fan_goes_from_left_to_right_and_ignores_its_carrier(seen, fan):
     assert seen[fan] == pytest.approx([0, 0, 0.84, 1, 0.94, 0], abs=0.005)
 
 
+def test_a_ray_cone_goes_from_its_top_row_down(seen):
+    # A ball is ahead, one is to the right, and one is above and ahead.
+    assert np.argwhere(seen["cone"].reshape(3, 3)).tolist() == [[0, 1], [1, 1], [1, 2]]
+
+
 def test_a_full_circle_has_a_ray_straight_ahead(seen):
     assert seen["circle"][2] == pytest.approx(0.84, abs=0.005)
+
+
+def test_a_sensor_may_keep_to_the_worlds_axes_as_its_carrier_turns(seen):
+    assert seen["upright"] == pytest.approx([0.88, 0, 0, 0.68], abs=0.005)
+
+
+def test_the_nearest_of_a_group_come_first_with_their_direction_and_velocity(seen):
+    ahead, to_the_left = [0.6, 1, 0, 0, 0], [0.4, 0, -1, 0.5, 0]
+    assert seen["nearest2"] == pytest.approx([*ahead, *to_the_left, *[0] * 5], abs=0.02)
+    assert seen["nearest3"] == pytest.approx([0.8, 0, 0, -1, *[0] * 17], abs=1e-5)
 
 
 def test_a_grid_turns_with_its_carrier(seen):
@@ -38,7 +46,7 @@ def test_a_relative_position_is_along_the_sensors_own_axes(seen):
 
 
 def test_a_camera_says_that_it_needs_a_display(game):
-    with pytest.raises(SimulatorError, match=r"needs a display.*headless=false"):
+    with pytest.raises(SimulatorError, match=r"needs a display.*headless=False"):
         game.launch("cameras")
 
 

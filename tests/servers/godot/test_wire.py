@@ -6,6 +6,7 @@ For a longer search, set GODOT_FUZZ_EXAMPLES.
 import os
 import socket
 import struct
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -56,6 +57,7 @@ def damaged(draw, originals):
 
 class Caller:
     def __init__(self, port):
+        self.port = port
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=30)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
@@ -75,6 +77,12 @@ class Caller:
     def ask(self, request=None, **call):
         self.send(pb.Request(**call).SerializeToString() if request is None else request)
         return pb.Response.FromString(self.receive())
+
+    def open(self, protocol_version=1, **fields):
+        secret = (Path.home() / f".worldbridge/attach/{self.port}").read_text()
+        return self.ask(
+            open=pb.Open(protocol_version=protocol_version, attach_secret=secret, **fields)
+        )
 
     def reset(self, options):
         return self.ask(reset=pb.Reset(worlds=[pb.Reset.World()], options=options))
@@ -100,7 +108,7 @@ def port(game):
 @pytest.fixture(scope="class")
 def session(port):
     with Caller(port) as caller:
-        assert caller.ask(open=pb.Open(protocol_version=1)).HasField("opened")
+        assert caller.open().HasField("opened")
         yield caller
 
 
@@ -168,16 +176,16 @@ class TestDecoders:
 
 def test_another_protocol_version_is_told_which_side_to_upgrade(port):
     with Caller(port) as caller:
-        error = caller.ask(open=pb.Open(protocol_version=2)).error
+        error = caller.open(protocol_version=2).error
     assert error.kind == pb.Error.KIND_REFUSED
     assert "version 2" in error.message
     assert "Upgrade the addon" in error.message
 
 
 def test_the_local_lane_admits_only_the_secrets_holder(port):
-    with Caller(port) as silent_at_the_door, Caller(port) as server:
-        silent_at_the_door.socket.sendall(b"\x09")
-        lane = server.ask(open=pb.Open(protocol_version=1, local_host="here")).opened.local_lane
+    with Caller(port) as silent, Caller(port) as server:
+        silent.socket.sendall(b"\x09")
+        lane = server.open(local_host="here").opened.local_lane
         with Caller(lane.port), Caller(lane.port) as guesser, Caller(lane.port) as client:
             assert guesser.receive() == client.receive() == lane.greeting
             guesser.send(bytes(32))

@@ -94,7 +94,7 @@ class Response(_message.Message):
     def __init__(self, observations: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., configured: _Optional[_Union[Configured, _Mapping]] = ..., values: _Optional[bytes] = ..., output: _Optional[str] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded", "seeds")
+    __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded", "seeds", "attach_secret")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     WORLDS_FIELD_NUMBER: _ClassVar[int]
     RENDER_MODE_FIELD_NUMBER: _ClassVar[int]
@@ -102,6 +102,7 @@ class Open(_message.Message):
     VERBATIM_FIELD_NUMBER: _ClassVar[int]
     CROWDED_FIELD_NUMBER: _ClassVar[int]
     SEEDS_FIELD_NUMBER: _ClassVar[int]
+    ATTACH_SECRET_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     worlds: int
     render_mode: str
@@ -109,7 +110,8 @@ class Open(_message.Message):
     verbatim: bool
     crowded: bool
     seeds: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, protocol_version: _Optional[int] = ..., worlds: _Optional[int] = ..., render_mode: _Optional[str] = ..., local_host: _Optional[str] = ..., verbatim: _Optional[bool] = ..., crowded: _Optional[bool] = ..., seeds: _Optional[_Iterable[int]] = ...) -> None: ...
+    attach_secret: str
+    def __init__(self, protocol_version: _Optional[int] = ..., worlds: _Optional[int] = ..., render_mode: _Optional[str] = ..., local_host: _Optional[str] = ..., verbatim: _Optional[bool] = ..., crowded: _Optional[bool] = ..., seeds: _Optional[_Iterable[int]] = ..., attach_secret: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("description", "local_lane")

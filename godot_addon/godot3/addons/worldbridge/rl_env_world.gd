@@ -13,5 +13,5 @@ extends Spatial
 
 
 ## Starts the world again. [param arguments] is Gymnasium's `options`.
-func reset(arguments = null):
+func reset(_arguments = null):
 	pass

@@ -3,6 +3,8 @@ extends RefCounted
 
 ## The physics ticks after a reset until areas know what overlaps them.
 const SETTLING_TICKS = 1
+## The group of the nodes that draw sensors, which no picture for an agent may show.
+const SENSOR_VIEWS = "worldbridge_sensor_views"
 
 
 static func slice(bytes: PackedByteArray, start: int, end: int) -> PackedByteArray:
@@ -11,6 +13,26 @@ static func slice(bytes: PackedByteArray, start: int, end: int) -> PackedByteArr
 
 static func float_bytes(floats: PackedFloat32Array) -> PackedByteArray:
 	return floats.to_byte_array()
+
+
+## Arithmetic makes only these two NaNs, and a search for them is far faster than a loop.
+static func has_nan(floats: PackedFloat32Array) -> bool:
+	var bits := floats.to_byte_array().to_int32_array()
+	return bits.has(0x7FC00000) or bits.has(-0x400000)
+
+
+## The numbers in a vector, a colour or a quaternion, or null for anything else.
+static func components(value: Variant) -> Variant:
+	match typeof(value):
+		TYPE_VECTOR2, TYPE_VECTOR2I:
+			return [value.x, value.y]
+		TYPE_VECTOR3, TYPE_VECTOR3I:
+			return [value.x, value.y, value.z]
+		TYPE_VECTOR4, TYPE_VECTOR4I, TYPE_QUATERNION:
+			return [value.x, value.y, value.z, value.w]
+		TYPE_COLOR:
+			return [value.r, value.g, value.b, value.a]
+	return null
 
 
 static func type_name(value) -> String:
@@ -45,6 +67,36 @@ static func open_file(path: String):
 	return FileAccess.open(path, FileAccess.READ)
 
 
+## Every file below a folder, but for hidden ones and those that Godot is told to ignore.
+static func list_files(folder: String) -> Array:
+	var found := []
+	if not FileAccess.file_exists(folder.path_join(".gdignore")):
+		for name: String in DirAccess.get_files_at(folder):
+			found.append(folder.path_join(name))
+		for name: String in DirAccess.get_directories_at(folder):
+			found += [] if name.begins_with(".") else list_files(folder.path_join(name))
+	return found
+
+
+static func make_private_folder(path: String) -> bool:
+	DirAccess.make_dir_recursive_absolute(path)
+	return OS.get_name() == "Windows" or FileAccess.set_unix_permissions(path, 0b111000000) == OK
+
+
+static func write_private_file(path: String, text: String) -> bool:
+	var file := FileAccess.open(path, FileAccess.WRITE)
+	if file == null:
+		return false
+	if OS.get_name() != "Windows":
+		FileAccess.set_unix_permissions(path, 0b110000000)
+	file.store_string(text)
+	return true
+
+
+static func remove_file(path: String) -> void:
+	DirAccess.remove_absolute(path)
+
+
 static func log_path() -> String:
 	var enabled = ProjectSettings.get_setting_with_override("debug/file_logging/enable_file_logging")
 	return ProjectSettings.get_setting("debug/file_logging/log_path") if enabled else ""
@@ -60,19 +112,73 @@ static func listen_on_free_port(server: TCPServer) -> int:
 	return server.get_local_port() if server.listen(0, "127.0.0.1") == OK else 0
 
 
-## Lets the main loop run more ticks a second. Returns what undoes it, for [method set_pace].
-static func hurry(factor: int) -> Array:
-	var pace := [
-		Engine.physics_ticks_per_second, Engine.time_scale, Engine.max_physics_steps_per_frame
-	]
-	set_pace([pace[0] * factor, pace[1] * factor, pace[2] * factor])
-	return pace
+static func disable_vsync() -> void:
+	if has_display():
+		DisplayServer.window_set_vsync_mode(DisplayServer.VSYNC_DISABLED)
 
 
-static func set_pace(pace: Array) -> void:
-	Engine.physics_ticks_per_second = pace[0]
-	Engine.time_scale = pace[1]
-	Engine.max_physics_steps_per_frame = pace[2]
+## A headless window is 64 pixels wide, and a game that asks for its size would play in that.
+static func size_headless_window(tree: SceneTree) -> void:
+	if has_display():
+		return
+	var size := Vector2i()
+	for axis: int in 2:
+		var key: String = ["width", "height"][axis]
+		size[axis] = ProjectSettings.get_setting("display/window/size/window_%s_override" % key)
+		if size[axis] <= 0:
+			size[axis] = ProjectSettings.get_setting("display/window/size/viewport_" + key)
+	tree.root.size = size
+
+
+## Has a node process after every other, paused or not.
+static func process_last(node: Node) -> void:
+	node.process_mode = Node.PROCESS_MODE_ALWAYS
+	node.process_priority = 1 << 30
+	node.process_physics_priority = 1 << 30
+
+
+## As when Godot changes scene, it is the current one by the time of its _ready.
+static func add_current_scene(tree: SceneTree, scene: Node) -> void:
+	scene.tree_entered.connect(tree.set_current_scene.bind(scene), CONNECT_ONE_SHOT)
+	tree.root.add_child(scene)
+
+
+static func add_hidden_child(parent: Node, child: Node) -> void:
+	parent.add_child(child, false, Node.INTERNAL_MODE_BACK)
+
+
+static func is_engine_group(name: String) -> bool:
+	return name.begins_with("_")
+
+
+static func connect_to(source: Object, signal_name: String, target: Object, method: String) -> void:
+	if not source.is_connected(signal_name, Callable(target, method)):
+		source.connect(signal_name, Callable(target, method))
+
+
+## Connects the signals of a node's script to what, outside [param root], they reach from another.
+static func copy_connections(from: Node, to: Node, root: Node) -> void:
+	for each: Dictionary in from.get_script().get_script_signal_list() if from.get_script() else []:
+		for connection: Dictionary in from.get_signal_connection_list(each["name"]):
+			var callable: Callable = connection["callable"]
+			var target := callable.get_object()
+			var is_inside: bool = target is Node and (target == root or root.is_ancestor_of(target))
+			if is_inside or not to.has_signal(each["name"]):
+				continue
+			if not to.is_connected(each["name"], callable):
+				to.connect(each["name"], callable, connection["flags"])
+
+
+## Runs a tween to its end, if it has one.
+static func finish_tween(tween: Tween) -> void:
+	if tween.get_loops_left() >= 0:
+		tween.custom_step(3600.0)
+
+
+static func button_name(event: InputEvent) -> String:
+	if event is InputEventKey:
+		return "key %d %d" % [event.keycode, event.physical_keycode]
+	return "%s %d %d" % [event.get_class(), event.device, event.button_index]
 
 
 static func keep_window_alive() -> void:
@@ -81,6 +187,14 @@ static func keep_window_alive() -> void:
 
 static func has_display() -> bool:
 	return DisplayServer.get_name() != "headless"
+
+
+static func line_material() -> Material:
+	var material := StandardMaterial3D.new()
+	material.shading_mode = BaseMaterial3D.SHADING_MODE_UNSHADED
+	material.transparency = BaseMaterial3D.TRANSPARENCY_ALPHA
+	material.vertex_color_use_as_albedo = true
+	return material
 
 
 static func new_viewport(size: Vector2) -> Viewport:
@@ -94,22 +208,73 @@ static func new_viewport(size: Vector2) -> Viewport:
 static func photograph(viewport: Viewport) -> Image:
 	if viewport is SubViewport:
 		viewport.render_target_update_mode = SubViewport.UPDATE_ONCE
+	var tree := viewport.get_tree()
+	tree.call_group(SENSOR_VIEWS, "hide")
 	RenderingServer.force_draw(false)
+	tree.call_group(SENSOR_VIEWS, "show")
 	var image := viewport.get_texture().get_image()
 	image.convert(Image.FORMAT_RGB8)
 	return image
 
 
-static func cast_3d(space, from: Vector3, to: Vector3, sensor, ignored: Array) -> Dictionary:
-	var query := PhysicsRayQueryParameters3D.create(from, to, sensor.collision_mask, ignored)
-	query.collide_with_areas = sensor.sees_areas
-	return space.intersect_ray(query)
+static func ray_query_3d(ignored: Array) -> PhysicsRayQueryParameters3D:
+	return PhysicsRayQueryParameters3D.create(Vector3.ZERO, Vector3.ZERO, 0, ignored)
 
 
-static func cast_2d(space, from: Vector2, to: Vector2, sensor, ignored: Array) -> Dictionary:
-	var query := PhysicsRayQueryParameters2D.create(from, to, sensor.collision_mask, ignored)
+static func ray_query_2d(ignored: Array) -> PhysicsRayQueryParameters2D:
+	return PhysicsRayQueryParameters2D.create(Vector2.ZERO, Vector2.ZERO, 0, ignored)
+
+
+## A ray sensor's values. [param ends] are its rays' ends along its own axes.
+static func cast_rays_3d(
+	sensor: Node3D, place: Transform3D, query: PhysicsRayQueryParameters3D, ends: PackedVector3Array
+) -> PackedFloat32Array:
+	var space := sensor.get_world_3d().direct_space_state
+	var origin := place.origin
+	var length: float = sensor.length
+	var groups: PackedStringArray = sensor.groups
+	query.from = origin
+	query.collision_mask = sensor.collision_mask
 	query.collide_with_areas = sensor.sees_areas
-	return space.intersect_ray(query)
+	var stride := 1 + groups.size()
+	var values := PackedFloat32Array()
+	values.resize(stride * ends.size())
+	var index := 0
+	for end: Vector3 in place * ends:
+		query.to = end
+		var hit := space.intersect_ray(query)
+		if hit:
+			values[index] = 1.0 - origin.distance_to(hit["position"]) / length
+			if stride > 1:
+				_flag_groups(values, index + 1, hit["collider"], groups)
+		index += stride
+	return values
+
+
+## As [method cast_rays_3d]. The two are apart because typed calls are twice as fast.
+static func cast_rays_2d(
+	sensor: Node2D, place: Transform2D, query: PhysicsRayQueryParameters2D, ends: PackedVector2Array
+) -> PackedFloat32Array:
+	var space := sensor.get_world_2d().direct_space_state
+	var origin := place.origin
+	var length: float = sensor.length
+	var groups: PackedStringArray = sensor.groups
+	query.from = origin
+	query.collision_mask = sensor.collision_mask
+	query.collide_with_areas = sensor.sees_areas
+	var stride := 1 + groups.size()
+	var values := PackedFloat32Array()
+	values.resize(stride * ends.size())
+	var index := 0
+	for end: Vector2 in place * ends:
+		query.to = end
+		var hit := space.intersect_ray(query)
+		if hit:
+			values[index] = 1.0 - origin.distance_to(hit["position"]) / length
+			if stride > 1:
+				_flag_groups(values, index + 1, hit["collider"], groups)
+		index += stride
+	return values
 
 
 static func box_query_3d(size: Vector3, mask: int):
@@ -126,3 +291,11 @@ static func box_query_2d(size: Vector2, mask: int):
 	query.shape.size = size
 	query.collision_mask = mask
 	return query
+
+
+static func _flag_groups(
+	values: PackedFloat32Array, first: int, collider: Object, groups: PackedStringArray
+) -> void:
+	if collider is Node:
+		for index: int in groups.size():
+			values[first + index] = float(collider.is_in_group(groups[index]))

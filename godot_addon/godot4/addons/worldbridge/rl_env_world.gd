@@ -1,3 +1,4 @@
+@icon("icons/world.svg")
 class_name RLEnvWorld
 extends Node
 ## All that an agent can interact with. Extend it and define:
@@ -13,5 +14,5 @@ extends Node
 
 
 ## Starts the world again. [param arguments] is Gymnasium's `options`.
-func reset(arguments = null):
+func reset(_arguments = null):
 	pass

@@ -63,8 +63,6 @@ class Probe extends RLAgent:
 			"quit":
 				printerr("the last words")
 				get_tree().quit(7)
-			"free":
-				get_parent().queue_free()
 			"component":
 				add_reward(1, "unlisted")
 			"warning":

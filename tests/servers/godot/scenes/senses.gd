@@ -12,6 +12,15 @@ class Senser extends RLAgent:
 		food.add_to_group("food")
 		_ball_3d(StaticBody3D.new(), Vector3(5, 0, 4), 0.4)
 		_mount(body, food, {"rays3": RLRayFan3D, "grid3": RLGrid3D, "to3": RLRelativePosition3D})
+		_ball_3d(StaticBody3D.new(), Vector3(2, 3, 5), 0.4)
+		sensors["cone"] = RLRayCone3D.new()
+		sensors["cone"].columns = 3
+		sensors["cone"].rows = 3
+		sensors["cone"].width_degrees = 180
+		sensors["cone"].height_degrees = 90
+		body.add_child(sensors["cone"])
+		sensors["nearest3"] = RLNearest3D.new()
+		body.add_child(sensors["nearest3"])
 		body = _ball_2d(StaticBody2D.new(), Vector2(500, 500), 30)
 		body.rotation = PI / 2
 		food = _ball_2d(Area2D.new(), Vector2(500, 700), 40)
@@ -22,6 +31,20 @@ class Senser extends RLAgent:
 		sensors["circle"].rays = 5
 		sensors["circle"].length = 1000
 		body.add_child(sensors["circle"])
+		sensors["upright"] = RLRayFan2D.new()
+		sensors["upright"].rays = 4
+		sensors["upright"].uses_world_axes = true
+		body.add_child(sensors["upright"])
+		var runner = _ball_2d(RigidBody2D.new(), Vector2(800, 501), 0.01)
+		runner.add_to_group("food")
+		runner.gravity_scale = 0
+		runner.linear_velocity = Vector2(0, 5)
+		sensors["nearest2"] = RLNearest2D.new()
+		body.add_child(sensors["nearest2"])
+		for key in ["nearest2", "nearest3"]:
+			sensors[key].group = "food"
+			sensors[key].count = 3
+			sensors[key].max_speed = 10
 		sensors["rays2"].length = 1000
 		sensors["to2"].max_distance = 1000
 		sensors["grid2"].cell_size = Vector2(100, 100)

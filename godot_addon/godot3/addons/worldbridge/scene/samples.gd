@@ -1,30 +1,46 @@
 extends Reference
 ## Observations and actions, checked against their spaces and packed as the protocol lays them out.
 
-const Compat = preload("../engine.gd")
-const Spaces = preload("spaces.gd")
+const _Compat = preload("../engine.gd")
+const _Spaces = preload("spaces.gd")
 
 ## Why the last call failed.
 var problem := ""
+var found_nan := false
 
 
 ## The value in the one form that its space has, or null if it does not fit.
 func conform(space: Dictionary, value, place: String):
 	match space["kind"]:
 		"box":
-			return _conform_box(space, value, place)
+			var elements = _conform_box(space, value, place)
+			if elements == null or not space["dtype"].begins_with("float"):
+				return elements
+			if _Compat.has_nan(PoolRealArray(elements)):
+				_refuse("%s is NaN at index %d" % [place, find_nan(elements)])
+				found_nan = true
+				return null
+			return elements
 		"dict":
 			return _conform_dict(space["entries"], value, place)
 		"tuple":
 			return _conform_tuple(space["items"], value, place)
 		"text":
-			if Compat.is_text(value) and str(value).length() <= Spaces.MAX_TEXT_LENGTH:
+			if _Compat.is_text(value) and str(value).length() <= _Spaces.MAX_TEXT_LENGTH:
 				return str(value)
-			return _refuse("%s must be text of at most %d characters" % [place, Spaces.MAX_TEXT_LENGTH])
+			return _refuse("%s must be text of at most %d characters" % [place, _Spaces.MAX_TEXT_LENGTH])
 	var low: int = space.get("start", 0)
 	var count: int = space.get("shape", [1])[0]
 	var integers = _conform_numbers(value, count, place, low, low + space.get("n", 2) - 1)
 	return integers[0] if integers != null and space["kind"] == "discrete" else integers
+
+
+## The index of the first NaN in a list of numbers, or -1.
+static func find_nan(values) -> int:
+	for index in values.size() if _Compat.is_list(values) else 0:
+		if is_nan(values[index]):
+			return index
+	return -1
 
 
 ## Appends a value that [method conform] gave.
@@ -63,7 +79,7 @@ func unpack_action(space: Dictionary, source: StreamPeerBuffer):
 		var choice := source.get_64()
 		if choice >= 0 and choice < space["n"]:
 			return choice
-		return _refuse("%d is not in %s" % [choice, Spaces.to_text(space)])
+		return _refuse("%d is not in %s" % [choice, _Spaces.to_text(space)])
 	if space.has("shape"):
 		var floats := PoolRealArray()
 		for _index in space["shape"][0]:
@@ -83,7 +99,7 @@ func unpack_action(space: Dictionary, source: StreamPeerBuffer):
 static func _pack_elements(dtype: String, elements, out: StreamPeerBuffer) -> void:
 	match dtype:
 		"float32":
-			out.put_data(Compat.float_bytes(PoolRealArray(elements)))
+			out.put_data(_Compat.float_bytes(PoolRealArray(elements)))
 		"uint8":
 			out.put_data(PoolByteArray(elements))
 		"float64":
@@ -103,7 +119,7 @@ func _conform_box(space: Dictionary, value, place: String):
 	if shape.size() == 3:
 		if not value is Image or [value.get_height(), value.get_width(), 3] != shape:
 			return _refuse("%s must stay an Image of %d by %d pixels" % [place, shape[1], shape[0]])
-		return Spaces.pixels(value)
+		return _Spaces.pixels(value)
 	if dtype == "float32":
 		if value is PoolRealArray and value.size() == shape[0]:
 			return value
@@ -125,11 +141,11 @@ func _conform_box(space: Dictionary, value, place: String):
 func _conform_numbers(value, count: int, place: String, low = null, high = null):
 	if value == null:
 		return _refuse("%s is missing" % place)
-	var list = Spaces.as_list(value)
+	var list = _Spaces.as_list(value)
 	for item in list:
 		# Godot would turn anything else into a zero.
 		if not (item is float or item is int or item is bool):
-			return _refuse("%s has a %s where a number belongs" % [place, Compat.type_name(item)])
+			return _refuse("%s has a %s where a number belongs" % [place, _Compat.type_name(item)])
 	if list.size() != count:
 		return _refuse(_length_differs(place, list.size(), count))
 	if low == null:
@@ -145,7 +161,7 @@ func _conform_numbers(value, count: int, place: String, low = null, high = null)
 
 func _conform_dict(entries: Dictionary, value, place: String):
 	if not value is Dictionary:
-		return _refuse("%s is a %s, not a Dictionary" % [place, Compat.type_name(value)])
+		return _refuse("%s is a %s, not a Dictionary" % [place, _Compat.type_name(value)])
 	var conformed := {}
 	for key in entries:
 		conformed[key] = conform(entries[key], value.get(key), place + "." + key)
@@ -153,13 +169,13 @@ func _conform_dict(entries: Dictionary, value, place: String):
 			return null
 	if value.size() > entries.size():
 		for key in value:
-			if not entries.has(key) and not Spaces.is_blank(value[key]):
+			if not entries.has(key) and not _Spaces.is_blank(value[key]):
 				return _refuse("%s.%s was not filled at the first reset, but is now" % [place, key])
 	return conformed
 
 
 func _conform_tuple(items: Array, value, place: String):
-	var list = [] if value == null else Spaces.as_list(value)
+	var list = [] if value == null else _Spaces.as_list(value)
 	if list.size() != items.size():
 		return _refuse(_length_differs(place, list.size(), items.size()))
 	var conformed := []
@@ -176,4 +192,5 @@ static func _length_differs(place: String, found: int, wanted: int) -> String:
 
 func _refuse(reason: String):
 	problem = reason
+	found_nan = false
 	return null

@@ -1,7 +1,7 @@
 extends Reference
 ## Finds the script that `worldbridge godot schema` wrote, and whether it is still current.
 
-const Compat = preload("../engine.gd")
+const _Compat = preload("../engine.gd")
 
 const DEFAULT_PATH = "res://worldbridge_schema.gd"
 const FORMAT = 1
@@ -22,7 +22,7 @@ static func check(schema: Script) -> String:
 	if not OS.has_feature("editor"):
 		return ""  # An export holds no .proto files.
 	for source in constants["SOURCES"]:
-		var file = Compat.open_file(ProjectSettings.globalize_path("res://") + source)
+		var file = _Compat.open_file(ProjectSettings.globalize_path("res://") + source)
 		if file == null:
 			continue
 		var text: String = file.get_buffer(file.get_len()).get_string_from_utf8()

@@ -1,9 +1,6 @@
 class_name RLCamera2D
-extends Node2D
+extends "res://addons/worldbridge/sensors/sensor_2d.gd"
 ## A picture centred on this node, and turned with it. It needs a display.
-
-const Compat = preload("../engine.gd")
-const Readings = preload("readings.gd")
 
 export var width := 84
 export var height := 84
@@ -14,7 +11,9 @@ var _viewport: Viewport
 
 
 func _ready() -> void:
-	_viewport = Compat.new_viewport(Vector2(width, height))
+	if Engine.editor_hint:
+		return
+	_viewport = _Compat.new_viewport(Vector2(width, height))
 	_viewport.disable_3d = true
 	_viewport.world_2d = get_world_2d()
 	add_child(_viewport)
@@ -22,7 +21,14 @@ func _ready() -> void:
 
 ## An Image, which becomes height x width x 3 bytes.
 func read():
-	var view := global_transform.orthonormalized().inverse().scaled(Vector2(zoom, zoom))
+	var view := get_pose().inverse().scaled(Vector2(zoom, zoom))
 	view.origin += Vector2(width, height) / 2
 	_viewport.canvas_transform = view
-	return Readings.photograph(self, _viewport)
+	return _Readings.photograph(self, _viewport)
+
+
+func get_lines() -> Array:
+	var corners := []
+	for corner in [Vector2(-1, -1), Vector2(1, -1), Vector2(1, 1), Vector2(-1, 1)]:
+		corners.append(get_pose() * (corner * Vector2(width, height) / 2 / zoom))
+	return _Readings.outline(corners, _Readings.IDLE)

@@ -1,8 +1,6 @@
 class_name RLRelativePosition3D
-extends Spatial
+extends "res://addons/worldbridge/sensors/sensor_3d.gd"
 ## Where another node is, seen from this one.
-
-const Readings = preload("readings.gd")
 
 export var target := NodePath()
 ## The distance that reads as 1. A farther target keeps its direction.
@@ -11,9 +9,16 @@ export var max_distance := 10.0
 
 ## The target's x, y and z along this node's own axes.
 func read() -> PoolRealArray:
-	var node = Readings.target_of(self, target)
+	var node = _Readings.target_of(self, target)
 	if node == null:
 		return PoolRealArray()
-	var offset: Vector3 = global_transform.orthonormalized().inverse() * node.global_transform.origin
+	var offset: Vector3 = get_pose().inverse() * node.global_transform.origin
 	offset = (offset / max_distance).limit_length(1.0)
 	return PoolRealArray([offset.x, offset.y, offset.z])
+
+
+func get_lines() -> Array:
+	var node := get_node_or_null(target)
+	if node == null or not "global_transform" in node:
+		return []
+	return [[global_transform.origin, node.global_transform.origin, _Readings.HIT]]

@@ -1,19 +1,19 @@
 extends Reference
 ## Where a session's requests come from: the server's stream, or the client's local lane.
 
-const Door = preload("door.gd")
-const Messages = preload("messages.gd")
+const _PortListener = preload("listener.gd")
+const _Messages = preload("messages.gd")
 
-const _LONGEST_NAP_MICROSECONDS = 20000
+const _LONGEST_SLEEP_MICROSECONDS = 20000
 
-## Called while waiting, if set: its `attend()` returns false to end the session.
-var attendant = null
+## Called while waiting, if set: its `while_waiting()` returns false to end the session.
+var on_wait = null
 ## Whether to wait busily for the client, which only pays while there is a core to spare.
 var spins := true
 
 var _stream
 var _lane = null
-var _door = null
+var _listener = null
 var _secret := PoolByteArray()
 
 
@@ -23,20 +23,20 @@ func _init(stream) -> void:
 
 ## Starts listening for the client. Returns the LocalLane message, which is empty if it cannot.
 func offer_lane() -> PoolByteArray:
-	var door = Door.new()
-	var port: int = door.open(0)
+	var listener = _PortListener.new()
+	var port: int = listener.open(0)
 	if port == 0:
 		return PoolByteArray()
 	var crypto := Crypto.new()
-	door.greeting = crypto.generate_random_bytes(32)
+	listener.greeting = crypto.generate_random_bytes(32)
 	_secret = crypto.generate_random_bytes(32)
-	_door = door
-	return Messages.local_lane(port, door.greeting, _secret)
+	_listener = listener
+	return _Messages.local_lane(port, listener.greeting, _secret)
 
 
-## The next request, as Link.receive gives it. Null when the session is over.
+## The next request, as Connection.receive gives it. Null when the session is over.
 func receive():
-	if (_door != null or attendant != null) and not _wait_attentively():
+	if (_listener != null or on_wait != null) and not _poll_until_ready():
 		return null
 	if _lane != null:
 		if spins:
@@ -57,23 +57,23 @@ func is_abandoned() -> bool:
 	return not _stream.is_open()
 
 
-# GDScript cannot sleep on several sockets, so this polls them, with ever longer naps.
-func _wait_attentively() -> bool:
-	var nap := 20
-	while _door != null or attendant != null:
-		if attendant != null and not attendant.attend():
+# GDScript cannot sleep on several sockets, so this polls them, with ever longer sleeps.
+func _poll_until_ready() -> bool:
+	var sleep := 20
+	while _listener != null or on_wait != null:
+		if on_wait != null and not on_wait.while_waiting():
 			return false
 		if _lane != null and (_lane.spin() or not _lane.is_open() or _lane.has_data()):
 			return true
 		if is_abandoned():
 			return false
 		if _lane == null and _stream.has_data():
-			_door = null
+			_listener = null
 			return true
-		if _door != null:
-			_admit(_door.poll())
-		OS.delay_usec(nap)
-		nap = int(min(nap + (nap >> 2), _LONGEST_NAP_MICROSECONDS))
+		if _listener != null:
+			_admit(_listener.poll())
+		OS.delay_usec(sleep)
+		sleep = int(min(sleep + (sleep >> 2), _LONGEST_SLEEP_MICROSECONDS))
 	return true
 
 
@@ -81,4 +81,4 @@ func _admit(caller: Array) -> void:
 	if not caller.empty() and Crypto.new().constant_time_compare(_secret, caller[1]):
 		_lane = caller[0]
 		_lane.send(PoolByteArray())
-		_door = null
+		_listener = null

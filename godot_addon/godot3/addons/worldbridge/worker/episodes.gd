@@ -1,11 +1,15 @@
 extends Reference
 ## Answers `step` and `reset`. Each starts here, lets physics ticks run, and ends in [method tick].
 
-const Compat = preload("../engine.gd")
-const Messages = preload("messages.gd")
-const Outcomes = preload("outcomes.gd")
-const Samples = preload("../scene/samples.gd")
-const Wire = preload("wire.gd")
+const _AgentRegistry = preload("../scene/agent_registry.gd")
+const _AgentSlot = preload("../scene/agent_slot.gd")
+const _Compat = preload("../engine.gd")
+const _Hold = preload("../scene/hold.gd")
+const _Messages = preload("messages.gd")
+const _Outcomes = preload("outcomes.gd")
+const _Samples = preload("../scene/samples.gd")
+const _SceneController = preload("scene_controller.gd")
+const _Wire = preload("wire.gd")
 
 ## Past this many ticks with no agent asking for a decision, none ever will.
 const MAX_WAITING_TICKS = 100000
@@ -15,38 +19,42 @@ var is_running := false
 ## The episode can be stepped.
 var is_live := false
 
-var _stage
-var _roster
-var _outcomes
-var _samples = Samples.new()
+var _scene: _SceneController
+var _registry: _AgentRegistry
+var _outcomes: _Outcomes
+var _hold: _Hold
+var _samples := _Samples.new()
 var _actions := StreamPeerBuffer.new()
 var _is_reset := false
 var _ticks := 0
 var _steps := 0
+## The agents that start again after this tick, and the options for them.
+var _restarting := []
 ## The agents whose actions the next step must bring.
 var _acting := []
 var _action_bytes := 0
 ## What surrounds their actions in that step's request, as protobuf libraries write it.
 var _usual_head := PoolByteArray()
 var _usual_tail := PoolByteArray()
-## Until this step, and unless the roster has news, the rows stay as they are.
-var _quiet_until := 0
+## Until this step, and unless the registry has changed, the rows stay as they are.
+var _unchanged_until := 0
 
 
-func _init(stage) -> void:
-	_stage = stage
-	_roster = stage.roster
-	_outcomes = Outcomes.new(_roster)
+func _init(scene: _SceneController, tree: SceneTree) -> void:
+	_scene = scene
+	_registry = scene.registry
+	_outcomes = _Outcomes.new(_registry)
+	_hold = _Hold.new(tree)
 
 
-## Whether this request is a step of the expected form. [method step_as_usual] then needs no parsing.
+## Whether this request is a step of the usual form. [method step_as_usual] then needs no parsing.
 func is_usual_step(request: PoolByteArray) -> bool:
 	var tail_at := _usual_head.size() + _action_bytes
 	return (
 		is_live
 		and request.size() == tail_at + _usual_tail.size()
-		and Compat.slice(request, 0, _usual_head.size()) == _usual_head
-		and (_usual_tail.empty() or Compat.slice(request, tail_at, request.size()) == _usual_tail)
+		and _Compat.slice(request, 0, _usual_head.size()) == _usual_head
+		and (_usual_tail.empty() or _Compat.slice(request, tail_at, request.size()) == _usual_tail)
 	)
 
 
@@ -59,76 +67,57 @@ func step_as_usual(request: PoolByteArray):
 func step(fields: Dictionary):
 	if not is_live:
 		return _invalid("no episode is under way. Call reset first.")
-	if _roster.trained.size() > 1 and Wire.get_integers(fields, 3) != _slots(_acting):
-		return _invalid("this step needs actions from exactly the slots %s." % [_slots(_acting)])
-	_actions.data_array = Wire.get_bytes(fields, 1)
+	if _registry.trained.size() > 1 and _Wire.get_integers(fields, 3) != _indices(_acting):
+		return _invalid("this step needs actions from exactly the slots %s." % [_indices(_acting)])
+	_actions.data_array = _Wire.get_bytes(fields, 1)
 	if _actions.get_size() != _action_bytes:
 		return _invalid("the actions are %d bytes, not %d." % [_actions.get_size(), _action_bytes])
 	return _act()
 
 
-func reset(episode_seed, arguments):
+func reset(episode_seed, arguments) -> void:
 	is_live = false
 	_steps = 0
-	_quiet_until = 0
-	var problem: String = _stage.start_episode(episode_seed, arguments)
-	if problem != "":
-		return _failed(problem)
+	_unchanged_until = 0
+	_scene.sequence.start(_scene, episode_seed, arguments)
 	_ticks = 0
 	_is_reset = true
+	is_running = true
+
+
+## Starts some agents again while the world goes on. None of the game's time passes.
+func restart(indices: Array, arguments):
+	if _scene.is_spent or not _scene.is_in_tree():
+		return _invalid("no episode is under way. Call reset first.")
+	var slots := []
+	var must_drain := _registry.presses_input
+	for index in indices:
+		if index < 0 or index >= _registry.trained.size() or (slots and index <= slots[-1].index):
+			return _invalid("the slots %s are not the scene's, in ascending order." % [indices])
+		slots.append(_registry.trained[index])
+		must_drain = must_drain or slots[-1].touched_tick == Engine.get_physics_frames()
+	_restarting = [slots, arguments]
+	if not must_drain:
+		return _finish_restart()
+	# What the game deferred in this tick has yet to run, and would undo the reset.
+	_hold.pause(false)
+	_unchanged_until = 0
 	is_running = true
 	return null
 
 
-## Starts some agents again while the world goes on. No tick runs.
-func restart(slots: Array, arguments):
-	if _stage.is_spent or not _stage.is_standing():
-		return _invalid("no episode is under way. Call reset first.")
-	var seats := []
-	for slot in slots:
-		if slot < 0 or slot >= _roster.trained.size() or (seats and slot <= seats[-1].slot):
-			return _invalid("the slots %s are not the scene's, in ascending order." % [slots])
-		seats.append(_roster.trained[slot])
-		if not _roster.is_in_scene(seats[-1]):
-			return _invalid("%s cannot start again: the game has freed it." % seats[-1].name)
-	for seat in seats:
-		seat.begin(true)
-		seat.last_step = _steps + _roster.environment.max_steps
-		_roster.reset(seat.agent, arguments)
-	_roster.finish_teleports()
-	return _respond(seats, false)
-
-
-## Call at the start of each tick while [member is_running]. Gives the response once it is ready.
+## Call once in each tick while [member is_running]. Gives the response once it is ready.
 func tick():
 	_ticks += 1
-	if _steps < _quiet_until and not _roster.has_news[0] and _stage.newcomers.empty():
-		if _ticks >= _roster.environment.repeat_action:
+	if _steps < _unchanged_until and not _registry.changed[0]:
+		if _ticks >= _scene.repeat_action:
 			return _write()
-		if _stage.pilot != null:
-			_stage.pilot.tick()
-		return null
-	if _stage.settling > 0:
-		var unsettled: String = _stage.settle()
-		if unsettled != "":
-			return _failed(unsettled)
-		if _stage.settling > 0:
-			return null
-	if not _stage.is_standing():
-		return _failed(_stage.GONE)
-	if not _stage.newcomers.empty():
-		var problem: String = _stage.seat_newcomers()
-		if problem != "":
-			return _failed(problem)
-	if _is_reset or _ticks >= _roster.environment.repeat_action:
-		var rows := _rows_if_ready()
-		if not rows.empty():
-			return _respond(rows, not _is_reset)
-		if _ticks >= MAX_WAITING_TICKS:
-			var text := "no agent joined or called request_decision() in %d physics ticks."
-			return _failed(text % MAX_WAITING_TICKS)
-	if _stage.pilot != null:
-		_stage.pilot.tick()
+	else:
+		var response = _tick_with_changes()
+		if response != null or _scene.is_resetting():
+			return response
+	if _scene.driver != null:
+		_scene.driver.tick()
 	return null
 
 
@@ -136,67 +125,102 @@ func tick():
 func abandon() -> void:
 	is_running = false
 	is_live = false
-	_stage.is_spent = true
+	_restarting = []
+	_hold.release()
+	_scene.sequence.cancel()
+	_scene.is_spent = true
+
+
+func _tick_with_changes():
+	if not _restarting.empty():
+		_hold.release()
+		return _finish_restart()
+	var problem := _scene.continue_reset() if _scene.is_resetting() else ""
+	if problem == "" and not _scene.is_resetting():
+		problem = _registry.register_new_agents()
+	if problem != "":
+		return _failed(problem)
+	if _scene.is_resetting():
+		return null
+	# A game that reloads its scene, or changes to another, has ended every agent's episode.
+	var is_gone := not _scene.is_in_tree()
+	if is_gone or _is_reset or _ticks >= _scene.repeat_action:
+		var rows := _rows_if_ready(is_gone)
+		if is_gone or not rows.empty():
+			return _respond(rows, not _is_reset)
+		if _ticks >= MAX_WAITING_TICKS:
+			var text := "no agent joined or called request_decision() in %d physics ticks."
+			return _failed(text % MAX_WAITING_TICKS)
+	return null
+
+
+func _finish_restart():
+	var slots: Array = _restarting[0]
+	var problem := _scene.restart(slots, _restarting[1], _steps)
+	_restarting = []
+	return _respond(slots, false) if problem == "" else _failed(problem)
 
 
 # Every action is checked before any is taken.
 func _act():
 	var actions := []
-	for seat in _acting:
-		if seat.choices > 0:  # The usual case, with no call.
+	for slot in _acting:
+		if slot.choices > 0:  # The usual case, with no call.
 			var choice := _actions.get_64()
-			if choice >= 0 and choice < seat.choices:
+			if choice >= 0 and choice < slot.choices:
 				actions.append(choice)
 				continue
 			_actions.seek(_actions.get_position() - 8)
-		var action = _samples.unpack_action(seat.action_space, _actions)
+		var action = _samples.unpack_action(slot.action_space, _actions)
 		if action == null:
-			return _invalid("%s's action is wrong: %s." % [seat.name, _samples.problem])
+			return _invalid("%s's action is wrong: %s." % [slot.name, _samples.problem])
 		actions.append(action)
+	var changed := _registry.changed
 	var index := 0
-	for seat in _acting:
-		seat.asked = false
-		if is_instance_valid(seat.agent) and seat.agent.set_action(actions[index]) is Object:
-			return _failed("%s's set_action must run to its end without waiting." % seat.name)
+	for slot in _acting:
+		slot.asked = false
+		if not changed[0] or slot.is_in_scene():
+			if slot.actor.set_action(actions[index]) is Object:
+				return _failed("%s's set_action must run to its end without waiting." % slot.name)
 		index += 1
 	_steps += 1
+	_outcomes.step = _steps
 	_ticks = 0
 	_is_reset = false
 	is_running = true
-	if _stage.pilot != null:
-		_stage.pilot.tick()
+	if _scene.driver != null:
+		_scene.driver.tick()
 	return null
 
 
 # The agents in the episode, once one of them needs an action or all of them have ended.
-func _rows_if_ready() -> Array:
+func _rows_if_ready(is_gone: bool) -> Array:
 	var rows := []
 	var anyone_acts := false
 	var anyone_goes_on := false
-	var is_limited: bool = _roster.environment.max_steps > 0
-	for seat in _roster.trained:
-		if not seat.present:
+	for slot in _registry.trained:
+		if not slot.present:
 			continue
-		rows.append(seat)
-		if not _roster.is_in_scene(seat):
-			seat.agent = null
-			seat.end(false)
-		elif is_limited and _steps >= seat.last_step:
-			seat.end(true)
-		if not seat.has_ended():
+		rows.append(slot)
+		if is_gone or not slot.is_in_scene():
+			slot.end(false)
+			slot.agent = null
+		elif slot.last_step > 0 and _steps >= slot.last_step:
+			slot.end(true)
+		if not (slot.terminated or slot.truncated):
 			anyone_goes_on = true
-			anyone_acts = anyone_acts or seat.asked or not seat.on_request
+			anyone_acts = anyone_acts or slot.asked or not slot.on_request
 	return rows if anyone_acts or not anyone_goes_on else []
 
 
 func _respond(rows: Array, is_step: bool):
 	_outcomes.set_rows(rows, is_step)
-	var is_quiet := is_step
-	for seat in rows:
-		if is_step and seat.has_ended():
-			seat.present = false
-		is_quiet = is_quiet and seat.present and not seat.on_request
-	_roster.has_news[0] = not is_quiet
+	var is_usual := is_step
+	for slot in rows:
+		if is_step and (slot.terminated or slot.truncated):
+			slot.present = false
+		is_usual = is_usual and slot.present and not slot.on_request
+	_registry.changed[0] = not is_usual
 	_expect_step()
 	return _write()
 
@@ -205,20 +229,20 @@ func _expect_step() -> void:
 	_acting.clear()
 	_action_bytes = 0
 	is_live = false
-	_quiet_until = 1 << 62
-	var is_alone: bool = _roster.trained.size() == 1
-	for seat in _roster.trained:
-		if not seat.present:
+	_unchanged_until = 1 << 62
+	var is_alone := _registry.trained.size() == 1
+	for slot in _registry.trained:
+		if not slot.present:
 			continue
 		is_live = true
-		if _roster.environment.max_steps > 0:
-			_quiet_until = int(min(_quiet_until, seat.last_step))
-		if seat.asked or not seat.on_request or is_alone:
-			_acting.append(seat)
-			_action_bytes += seat.action_bytes
-	_usual_tail = PoolByteArray() if is_alone else Wire.integers(3, _slots(_acting))
-	_usual_head = Wire.head(1, _action_bytes)
-	_usual_head = Wire.head(1, _usual_head.size() + _action_bytes + _usual_tail.size()) + _usual_head
+		if slot.last_step > 0 and slot.last_step < _unchanged_until:
+			_unchanged_until = slot.last_step
+		if slot.asked or not slot.on_request or is_alone:
+			_acting.append(slot)
+			_action_bytes += slot.action_bytes
+	_usual_tail = PoolByteArray() if is_alone else _Wire.integers(3, _indices(_acting))
+	_usual_head = _Wire.head(1, _action_bytes)
+	_usual_head = _Wire.head(1, _usual_head.size() + _action_bytes + _usual_tail.size()) + _usual_head
 
 
 func _write():
@@ -227,17 +251,17 @@ func _write():
 	return response if response != null else _failed(_outcomes.problem)
 
 
-static func _slots(seats: Array) -> Array:
-	var slots := []
-	for seat in seats:
-		slots.append(seat.slot)
-	return slots
+static func _indices(slots: Array) -> Array:
+	var indices := []
+	for slot in slots:
+		indices.append(slot.index)
+	return indices
 
 
 static func _invalid(message: String) -> PoolByteArray:
-	return Messages.error(Messages.Fault.INVALID, message)
+	return _Messages.error(_Messages.Fault.INVALID, message)
 
 
 func _failed(message: String) -> PoolByteArray:
 	abandon()
-	return Messages.error(Messages.Fault.WORLD, message)
+	return _Messages.error(_Messages.Fault.WORLD, message)

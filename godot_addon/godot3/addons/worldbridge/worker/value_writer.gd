@@ -1,8 +1,8 @@
 extends Reference
 ## Godot's values as the protocol's MessagePack.
 
-const Compat = preload("../engine.gd")
-const Spaces = preload("../scene/spaces.gd")
+const _Compat = preload("../engine.gd")
+const _Spaces = preload("../scene/spaces.gd")
 
 const MAX_DEPTH = 64
 
@@ -41,14 +41,14 @@ func _write(value, depth: int) -> bool:
 			_write_head(0xC6, value.size())
 			_out.put_data(value)
 		TYPE_REAL_ARRAY:
-			_write_array(_FLOAT32, [value.size()], Compat.float_bytes(value))
+			_write_array(_FLOAT32, [value.size()], _Compat.float_bytes(value))
 		_:
 			return _write_compound(value, depth)
 	return true
 
 
 func _write_compound(value, depth: int) -> bool:
-	if Compat.is_text(value):
+	if _Compat.is_text(value):
 		_out.put_u8(0xDB)
 		_out.put_utf8_string(value)
 	elif depth >= MAX_DEPTH:
@@ -57,22 +57,22 @@ func _write_compound(value, depth: int) -> bool:
 	elif value is Dictionary:
 		_write_head(0xDF, value.size())
 		for key in value:
-			if not (Compat.is_text(key) or key is int):
-				problem = "it has a %s as a key. Use text or integers" % Compat.type_name(key)
+			if not (_Compat.is_text(key) or key is int):
+				problem = "it has a %s as a key. Use text or integers" % _Compat.type_name(key)
 				return false
 			if not (_write(key, depth + 1) and _write(value[key], depth + 1)):
 				return false
-	elif Compat.is_list(value) or value is Vector2 or value is Vector3 or value is Color:
-		var items = Spaces.as_list(value)
+	elif _Compat.is_list(value) or value is Vector2 or value is Vector3 or value is Color:
+		var items = _Spaces.as_list(value)
 		_write_head(0xDD, items.size())
 		for item in items:
 			if not _write(item, depth + 1):
 				return false
 	elif typeof(value) == TYPE_OBJECT and is_instance_valid(value) and value is Image:
-		_write_array(_UINT8, [value.get_height(), value.get_width(), 3], Spaces.pixels(value))
+		_write_array(_UINT8, [value.get_height(), value.get_width(), 3], _Spaces.pixels(value))
 	else:
 		var text := "it holds a %s. Use numbers, text, vectors, arrays, dictionaries and images"
-		problem = text % Compat.type_name(value)
+		problem = text % _Compat.type_name(value)
 		return false
 	return true
 

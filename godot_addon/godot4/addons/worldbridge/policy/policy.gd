@@ -3,10 +3,10 @@ extends Resource
 ##
 ## It keeps nothing from one decision to the next, so any number of agents can share one.
 
-const Actions = preload("actions.gd")
-const Fit = preload("fit.gd")
-const Layer = preload("layer.gd")
-const Observations = preload("observations.gd")
+const _Actions = preload("actions.gd")
+const _Fit = preload("fit.gd")
+const _Layer = preload("layer.gd")
+const _Observations = preload("observations.gd")
 
 const FORMAT = 1
 
@@ -28,24 +28,24 @@ func fit_error(observation_space: Dictionary, action_space: Dictionary) -> Strin
 		return text % [format, FORMAT]
 	if _observations == null:
 		_unpack()
-	return Fit.error(_observations.leaves, _actions.leaves, observation_space, action_space)
+	return _Fit.error(_observations.leaves, _actions.leaves, observation_space, action_space)
 
 
 ## The action that Python gives for this observation when it acts deterministically.
 func decide(observation):
 	if _observations == null:
 		_unpack()
-	var values = Layer.pack(_observations.to_inputs(observation))
+	var values = _Layer.pack(_observations.to_inputs(observation))
 	for layer in _layers:
 		values = layer.forward(values)
-	return _actions.from_outputs(Layer.unpack(values))
+	return _actions.from_outputs(_Layer.unpack(values))
 
 
 func _unpack() -> void:
 	var numbers := StreamPeerBuffer.new()
 	numbers.data_array = Marshalls.base64_to_raw(data)
 	var layout: Dictionary = JSON.parse_string(numbers.get_utf8_string())
-	_observations = Observations.new(layout["observations"], numbers)
+	_observations = _Observations.new(layout["observations"], numbers)
 	for layer in layout["layers"]:
-		_layers.append(Layer.new(layer, numbers))
-	_actions = Actions.new(layout["actions"])
+		_layers.append(_Layer.new(layer, numbers))
+	_actions = _Actions.new(layout["actions"])

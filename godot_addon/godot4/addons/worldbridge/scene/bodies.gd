@@ -1,35 +1,36 @@
 extends RefCounted
 ## Brings the physics server and the RayCast nodes up to date with a scene that was just reset.
 
+const _Compat = preload("../engine.gd")
+const _Nodes = preload("nodes.gd")
+
 var rays := []
+## Nodes have been added since the scene was last searched.
+var is_stale := true
+
+## The nodes whose transform a server has a copy of.
+var _mirrored := []
+var _bodies := []
 
 
 ## Left alone, a moved kinematic body stays where it was for one more physics step, and there it
 ## sets off the areas of the new episode.
 func finish_teleports(scene: Node) -> void:
-	rays.clear()
-	var nodes := [scene]
-	while not nodes.is_empty():
-		var node: Node = nodes.pop_back()
-		nodes.append_array(node.get_children())
-		if node is Node3D or node is Node2D:
+	if is_stale:
+		_search(scene)
+	for node: Variant in _mirrored:
+		if is_instance_valid(node) and node.is_inside_tree():
 			node.force_update_transform()
-		if node is PhysicsBody3D:
-			_place(PhysicsServer3D, node)
-		elif node is PhysicsBody2D:
-			_place(PhysicsServer2D, node)
-		elif node is RayCast3D or node is RayCast2D:
-			rays.append(node)
+	for body: Variant in _bodies:
+		if is_instance_valid(body) and body.is_inside_tree():
+			_place(PhysicsServer3D if body is PhysicsBody3D else PhysicsServer2D, body)
 
 
 ## Gives a new scene simple shapes of its own. A script that resizes one would otherwise change it
 ## for every later instance, and one seed would give two episodes.
 static func copy_shapes(scene: Node) -> void:
 	var copies := {}
-	var nodes := [scene]
-	while not nodes.is_empty():
-		var node = nodes.pop_back()
-		nodes.append_array(node.get_children())
+	for node: Variant in _Nodes.descendants(scene):
 		if not (node is CollisionShape3D or node is CollisionShape2D) or node.shape == null:
 			continue
 		var kind: String = node.shape.get_class()
@@ -44,6 +45,22 @@ func recast_rays() -> void:
 	for ray in rays:
 		if is_instance_valid(ray) and ray.enabled and ray.is_inside_tree():
 			ray.force_raycast_update()
+
+
+func _search(scene: Node) -> void:
+	is_stale = false
+	rays.clear()
+	_mirrored.clear()
+	_bodies.clear()
+	var draws := _Compat.has_display()
+	for node: Variant in _Nodes.descendants(scene):
+		if node is RayCast3D or node is RayCast2D:
+			rays.append(node)
+		elif node is PhysicsBody3D or node is PhysicsBody2D:
+			_bodies.append(node)
+		if node is Node3D or node is Node2D:
+			if draws or node.is_transform_notification_enabled():
+				_mirrored.append(node)
 
 
 static func _place(server, body) -> void:

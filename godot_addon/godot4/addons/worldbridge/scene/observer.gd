@@ -1,8 +1,9 @@
 extends RefCounted
 ## Calls the scene's `get_data` methods, and makes observations of what they give.
 
-const Samples = preload("samples.gd")
-const Spaces = preload("spaces.gd")
+const _Nodes = preload("nodes.gd")
+const _Samples = preload("samples.gd")
+const _Spaces = preload("spaces.gd")
 
 const AGENT = "agent_data"
 const WORLD = "world_data"
@@ -15,7 +16,7 @@ var world = null
 ## What the world gave at the last [method look_at_world].
 var world_data = null
 
-var _samples = Samples.new()
+var _samples = _Samples.new()
 
 
 ## Reads the world's data, which every agent's observation then shares.
@@ -24,21 +25,21 @@ func look_at_world() -> void:
 
 
 ## The agent's observation, or null if it does not fit. The first one settles the space.
-func observe(seat):
-	return combine(seat, read(seat.agent, AGENT, request))
+func observe(slot):
+	return combine(slot, read(slot.source, AGENT, request))
 
 
 ## As [method observe], given what [method read] gave for the agent.
-func combine(seat, own):
-	var space: Dictionary = seat.observation_space
+func combine(slot, own):
+	var space: Dictionary = slot.observation_space
 	if space.is_empty():
 		space = _space_of(own)
-		seat.observation_space = space
+		slot.observation_space = space
 		if space.get("dtype", "") == "float32":
-			seat.float_count = space["shape"][0]
+			slot.float_count = space["shape"][0]
 	if space.is_empty():
 		var text := "%s observes nothing: get_data must return an array of floats or fill its storage."
-		problem = text % seat.name
+		problem = text % slot.name
 		return null
 	var value = own
 	if space.has("parts"):
@@ -48,15 +49,17 @@ func combine(seat, own):
 		value = world_data if own == null else {AGENT: own, WORLD: world_data}
 	var observation = _samples.conform(space, value, "observation")
 	if observation == null:
-		problem = "%s's %s." % [seat.name, _samples.problem]
+		problem = "%s's %s." % [slot.name, _samples.problem]
 		if problem.ends_with("is missing."):
 			problem += " Check that get_data runs to its end."
+		elif _samples.found_nan:
+			problem = problem.trim_suffix(".") + _source_of_nan(slot) + "."
 	return observation
 
 
 ## What a node's `get_data` returned, or else the storage that it filled, or else null.
 func read(node, part: String, keys: Array):
-	if node == null:
+	if not is_instance_valid(node):
 		return null
 	if schema == null:
 		return node.get_data(keys, null)
@@ -76,6 +79,17 @@ static func content(data):
 	return {} if data == null else data
 
 
+static func _source_of_nan(slot) -> String:
+	var source: String = slot.observed.find_nan()
+	if source == "":  # A script may read any sensor on the body that carries the agent.
+		var sensors := _Nodes.sensors(slot.agent)
+		for sensor: Node in sensors if sensors else _Nodes.sensors(slot.agent.get_parent()):
+			var index := _Samples.find_nan(sensor.read())
+			if index >= 0:
+				source = "index %d of %s" % [index, sensor.name]
+	return "" if source == "" else ", which is " + source
+
+
 func _space_of(own) -> Dictionary:
 	var entries := {}
 	var from_storage := false
@@ -84,9 +98,9 @@ func _space_of(own) -> Dictionary:
 		var data = parts[part]
 		if data is Object and "fields" in data:
 			from_storage = true
-			entries[part] = Spaces.of_message(data.fields, schema.PARTS[part], schema.TYPES)
-		elif not Spaces.is_blank(content(data)):
-			entries[part] = Spaces.of_value(data)
+			entries[part] = _Spaces.of_message(data.fields, schema.PARTS[part], schema.TYPES)
+		elif not _Spaces.is_blank(content(data)):
+			entries[part] = _Spaces.of_value(data)
 	if from_storage or entries.size() == 2:
 		return {"kind": "dict", "entries": entries, "parts": true}
 	return entries.values()[0] if entries.size() == 1 else {}

@@ -1,8 +1,9 @@
 extends RefCounted
 ## A world's parameters: what they start as, and what a regime may set them to.
 
-const Compat = preload("../engine.gd")
-const Spaces = preload("spaces.gd")
+const _Advice = preload("advice.gd")
+const _Compat = preload("../engine.gd")
+const _Spaces = preload("spaces.gd")
 
 const EXPORTED = PROPERTY_USAGE_SCRIPT_VARIABLE | PROPERTY_USAGE_EDITOR
 const KINDS = {
@@ -19,6 +20,8 @@ const KINDS = {
 }
 
 var starting := {}
+## The world takes a regime through its `configure`, with no new instance.
+var is_applied_in_place := false
 ## Why the last call failed.
 var problem := ""
 
@@ -29,7 +32,8 @@ var _properties := {}
 func _init(world) -> void:
 	if world == null:
 		return
-	if world.has_method("configure") and world.has_method("get_parameters"):
+	is_applied_in_place = world.has_method("configure")
+	if is_applied_in_place and world.has_method("get_parameters"):
 		starting = world.get_parameters().duplicate(true)
 		return
 	for property in world.get_property_list():
@@ -46,13 +50,14 @@ func complete(given: Dictionary, simulator: String):
 	var parameters := starting.duplicate(true)
 	for name in given:
 		if not starting.has(name):
-			problem = "%s has no parameter '%s'. %s" % [simulator, name, suggest(str(name), starting)]
+			var way_out := _Advice.suggest(str(name), starting)
+			problem = "%s has no parameter '%s'. %s" % [simulator, name, way_out]
 			return null
 		parameters[name] = _convert(given[name], starting[name])
 		if parameters[name] == null:
-			var kind: String = KINDS.get(typeof(starting[name]), Compat.type_name(starting[name]))
-			if starting[name] is Array and Compat.element_of(starting[name]) != null:
-				kind += " of " + Compat.type_name(Compat.element_of(starting[name]))
+			var kind: String = KINDS.get(typeof(starting[name]), _Compat.type_name(starting[name]))
+			if starting[name] is Array and _Compat.element_of(starting[name]) != null:
+				kind += " of " + _Compat.type_name(_Compat.element_of(starting[name]))
 			problem = "%s's parameter '%s' takes %s, not %s." % [simulator, name, kind, given[name]]
 			return null
 		if _properties.has(name) and not _is_allowed(parameters[name], _properties[name]):
@@ -80,22 +85,6 @@ static func assign(world, parameters: Dictionary) -> void:
 			world.set(name, own[name])
 
 
-## The sentence that follows an unknown name.
-static func suggest(name: String, choices) -> String:
-	var listed := PackedStringArray()
-	var nearest := ""
-	var best := 0.5
-	for choice in choices:
-		listed.append("'%s'" % choice)
-		var similarity := name.to_lower().similarity(str(choice).to_lower())
-		if similarity > best:
-			best = similarity
-			nearest = str(choice)
-	if nearest != "":
-		return "Did you mean '%s'?" % nearest
-	return "Choose from %s." % ", ".join(listed) if listed.size() else "There are none to choose from."
-
-
 static func _is_allowed(value, property: Dictionary) -> bool:
 	var hints: Array = Array(property["hint_string"].split(","))
 	if property["hint"] == PROPERTY_HINT_RANGE and (value is int or value is float):
@@ -112,13 +101,13 @@ static func _is_allowed(value, property: Dictionary) -> bool:
 
 
 static func _convert(value, like):
-	if value is Array and like is Array and Compat.element_of(like) != null:
+	if value is Array and like is Array and _Compat.element_of(like) != null:
 		var elements := []
 		for item in value:
-			elements.append(_convert(item, Compat.element_of(like)))
-		return null if null in elements else Compat.typed_like(elements, like)
+			elements.append(_convert(item, _Compat.element_of(like)))
+		return null if null in elements else _Compat.typed_like(elements, like)
 	if typeof(value) == typeof(like):
-		return Compat.typed_like(value, like)
+		return _Compat.typed_like(value, like)
 	if like is float and value is int:
 		return float(value)
 	if not value is Array:
@@ -128,7 +117,7 @@ static func _convert(value, like):
 			return null
 	if like is PackedFloat32Array:
 		return PackedFloat32Array(value)
-	if value.size() != Spaces.as_list(like).size():
+	if value.size() != _Spaces.as_list(like).size():
 		return null
 	match typeof(like):
 		TYPE_VECTOR2:

@@ -1,7 +1,9 @@
 extends RefCounted
 ## Gymnasium's spaces as Dictionaries, each with a "kind", and how they are found from data.
 
-const Compat = preload("../engine.gd")
+enum InputMode { BUTTONS, ONE_AT_A_TIME, ANALOG }
+
+const _Compat = preload("../engine.gd")
 
 const MAX_DEPTH = 16
 const MAX_TEXT_LENGTH = 65536
@@ -21,6 +23,25 @@ static func discrete(n: int, start := 0) -> Dictionary:
 static func box(dtype: String, shape: Array, low = -INF, high = INF) -> Dictionary:
 	var bounds: Array = INTEGER_BOUNDS.get(dtype, [low, high])
 	return {"kind": "box", "dtype": dtype, "shape": shape, "low": bounds[0], "high": bounds[1]}
+
+
+## The action space that an agent's inspector sets, or null.
+static func of_agent(agent: Node) -> Variant:
+	var parts := {}
+	if agent.continuous_actions > 0:
+		parts["continuous"] = box("float32", [agent.continuous_actions], -1.0, 1.0)
+	if agent.discrete_actions > 0:
+		parts["discrete"] = discrete(agent.discrete_actions)
+	if not parts.is_empty():
+		return parts if parts.size() == 2 else parts.values()[0]
+	if agent.input_actions.size() == 0:
+		return null
+	if agent.input_mode == InputMode.ONE_AT_A_TIME:
+		return discrete(agent.input_actions.size() + 1)
+	for action: String in agent.input_actions:
+		var is_analog: bool = agent.input_mode == InputMode.ANALOG
+		parts[action] = box("float32", [1], 0.0, 1.0) if is_analog else discrete(2)
+	return parts
 
 
 ## What an agent's `get_action_space` gave, as a space. Empty if it is not one.
@@ -49,7 +70,7 @@ static func of_value(value, depth := 0) -> Dictionary:
 		return {"kind": "dict", "entries": entries}
 	if value is bool:
 		return discrete(2)
-	if Compat.is_text(value):
+	if _Compat.is_text(value):
 		return {"kind": "text"}
 	if value is PackedByteArray or value is Image:
 		return _of_bytes(value)
@@ -77,20 +98,15 @@ static func of_message(fields: Dictionary, message: String, types: Dictionary, d
 
 ## Whether a value holds nothing, and so counts as not filled.
 static func is_blank(value) -> bool:
-	return (value is Dictionary or Compat.is_list(value)) and value.size() == 0
+	return (value is Dictionary or _Compat.is_list(value)) and value.size() == 0
 
 
 ## An array as it is, a vector as its components, and anything else as a list of one.
 static func as_list(value):
-	if Compat.is_list(value):
+	if _Compat.is_list(value):
 		return value
-	if value is Vector2:
-		return [value.x, value.y]
-	if value is Vector3:
-		return [value.x, value.y, value.z]
-	if value is Color:
-		return [value.r, value.g, value.b, value.a]
-	return [value]
+	var components = _Compat.components(value)
+	return [value] if components == null else components
 
 
 ## An image's rows, with three bytes a pixel.

@@ -1,15 +1,16 @@
+@tool
+@icon("../icons/grid_2d.svg")
 class_name RLGrid2D
-extends Node2D
+extends "res://addons/worldbridge/sensors/sensor_2d.gd"
 ## A grid of cells around this node, along its X and Y axes.
 
-const Compat = preload("../engine.gd")
-const Readings = preload("readings.gd")
+const _CORNERS = [Vector2(-1, -1), Vector2(1, -1), Vector2(1, 1), Vector2(-1, 1)]
 
 @export var columns := 5
 @export var rows := 5
 @export var cell_size := Vector2(32, 32)
 ## Each cell has a flag for each of these node groups. With none, it has one for anything at all.
-@export var groups := PackedStringArray()
+@export var groups: PackedStringArray
 @export_flags_2d_physics var collision_mask := 1
 @export var sees_areas := true
 
@@ -20,16 +21,31 @@ var _has_read := false
 func read() -> PackedFloat32Array:
 	if not _has_read:
 		_has_read = true
-		Readings.check_groups(self, groups)
+		_Readings.check_groups(self, groups)
 	var space := get_world_2d().direct_space_state
-	var query = Compat.box_query_2d(cell_size, collision_mask)
-	query.exclude = Readings.carriers(self)
+	var query = _Compat.box_query_2d(cell_size, collision_mask)
+	query.exclude = _Readings.carriers(self)
 	query.collide_with_areas = sees_areas
-	var here := global_transform.orthonormalized()
+	var here := get_pose()
 	var values := []
 	for row in rows:
 		for column in columns:
-			var cell := Vector2(column - (columns - 1) / 2.0, row - (rows - 1) / 2.0)
-			query.transform = here.translated_local(cell * cell_size)
-			Readings.add_cell(values, space.intersect_shape(query), groups)
+			query.transform = here.translated_local(_center(row, column))
+			_Readings.add_cell(values, space.intersect_shape(query), groups)
 	return PackedFloat32Array(values)
+
+
+func get_lines() -> Array:
+	var values := PackedFloat32Array() if Engine.is_editor_hint() else read()
+	var here := get_pose()
+	var lines := []
+	for cell: int in rows * columns:
+		var corners := []
+		for corner: Vector2 in _CORNERS:
+			corners.append(here * (_center(cell / columns, cell % columns) + corner * cell_size * 0.47))
+		lines += _Readings.outline(corners, _Readings.cell_color(values, cell, groups))
+	return lines
+
+
+func _center(row: int, column: int) -> Vector2:
+	return Vector2(column - (columns - 1) / 2.0, row - (rows - 1) / 2.0) * cell_size

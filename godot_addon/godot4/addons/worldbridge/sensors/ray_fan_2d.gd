@@ -1,32 +1,55 @@
+@tool
+@icon("../icons/ray_fan_2d.svg")
 class_name RLRayFan2D
-extends Node2D
+extends "res://addons/worldbridge/sensors/sensor_2d.gd"
 ## A fan of rays about this node's +X axis.
-
-const Compat = preload("../engine.gd")
-const Readings = preload("readings.gd")
 
 @export var rays := 16
 @export var spread_degrees := 360.0
 @export var length := 500.0
 ## Each ray also says, for each of these node groups, whether what it hit is in that group.
-@export var groups := PackedStringArray()
+@export var groups: PackedStringArray
 @export_flags_2d_physics var collision_mask := 1
 @export var sees_areas := true
 
-var _has_read := false
+var _query: Variant = null
+var _ends := PackedVector2Array()
+## The settings that [member _ends] was worked out for.
+var _shape := Vector3.ZERO
+
+
+func _enter_tree() -> void:
+	_query = null  # Other bodies may carry it now.
 
 
 ## For each ray from left to right: how near its hit is, from 0 to 1, then a flag for each group.
 func read() -> PackedFloat32Array:
-	if not _has_read:
-		_has_read = true
-		Readings.check_groups(self, groups)
-	var space := get_world_2d().direct_space_state
-	var ignored := Readings.carriers(self)
-	var origin := global_transform.origin
-	var ahead := global_transform.x.normalized() * length
-	var values := []
-	for angle in Readings.angles(rays, spread_degrees):
-		var hit := Compat.cast_2d(space, origin, origin + ahead.rotated(angle), self, ignored)
-		Readings.add_hit(values, hit, origin, length, groups)
-	return PackedFloat32Array(values)
+	if _query == null:
+		_query = _Compat.ray_query_2d(_Readings.carriers(self))
+		_Readings.check_groups(self, groups)
+	_update_ends()
+	return _Compat.cast_rays_2d(self, _get_unmirrored_pose(), _query, _ends)
+
+
+func get_lines() -> Array:
+	_update_ends()
+	var values := PackedFloat32Array() if Engine.is_editor_hint() else read()
+	var place := _get_unmirrored_pose()
+	var ends := []
+	for end: Vector2 in _ends:
+		ends.append(place * end)
+	return _Readings.ray_lines(place.origin, ends, values, 1 + groups.size())
+
+
+# A fan that is flipped with its sprite faces the other way, and still reads from left to right.
+func _get_unmirrored_pose() -> Transform2D:
+	return Transform2D(0.0 if uses_world_axes else global_rotation, global_position)
+
+
+func _update_ends() -> void:
+	var shape := Vector3(rays, spread_degrees, length)
+	if _shape != shape:
+		_shape = shape
+		_ends = PackedVector2Array()
+		for angle: float in _Readings.angles(rays, spread_degrees):
+			_ends.append(Vector2(length, 0).rotated(angle))

@@ -1,8 +1,8 @@
+@tool
+@icon("../icons/relative_position_2d.svg")
 class_name RLRelativePosition2D
-extends Node2D
+extends "res://addons/worldbridge/sensors/sensor_2d.gd"
 ## Where another node is, seen from this one.
-
-const Readings = preload("readings.gd")
 
 @export var target := NodePath()
 ## The distance that reads as 1. A farther target keeps its direction.
@@ -11,9 +11,16 @@ const Readings = preload("readings.gd")
 
 ## The target's x and y along this node's own axes.
 func read() -> PackedFloat32Array:
-	var node = Readings.target_of(self, target)
+	var node = _Readings.target_of(self, target)
 	if node == null:
 		return PackedFloat32Array()
-	var offset: Vector2 = global_transform.orthonormalized().inverse() * node.global_transform.origin
+	var offset: Vector2 = get_pose().inverse() * node.global_transform.origin
 	offset = (offset / max_distance).limit_length(1.0)
 	return PackedFloat32Array([offset.x, offset.y])
+
+
+func get_lines() -> Array:
+	var node := get_node_or_null(target)
+	if node == null or not "global_transform" in node:
+		return []
+	return [[global_transform.origin, node.global_transform.origin, _Readings.HIT]]

@@ -1,7 +1,9 @@
 extends RefCounted
 ## The protocol's MessagePack as Godot's values. Arrays and tuples both become Arrays.
 
-const Wire = preload("wire.gd")
+enum Kind { BINARY, EXTENSION, TEXT, ARRAY, MAP }
+
+const _Wire = preload("wire.gd")
 
 const MAX_DEPTH = 64
 const MAX_ITEMS = 1000000
@@ -12,7 +14,6 @@ const _ELEMENT_BYTES = {1: 4, 2: 8, 3: 2, 4: 1, 5: 2, 6: 4, 7: 8, 8: 1, 9: 2, 10
 const _NUMBERS = {
 	0xCA: 1, 0xCB: 2, 0xCC: 8, 0xCD: 9, 0xCE: 10, 0xCF: 11, 0xD0: 4, 0xD1: 5, 0xD2: 6, 0xD3: 7,
 }
-enum Kind { BINARY, EXTENSION, TEXT, ARRAY, MAP }
 ## For each code that a length follows: what it starts, and the length's DataType.
 const _SIZED = {
 	0xC4: [Kind.BINARY, 8], 0xC5: [Kind.BINARY, 9], 0xC6: [Kind.BINARY, 10],
@@ -72,7 +73,7 @@ func _read_sized(kind: int, size: int, depth: int):
 			return null
 		return _read_list(size, depth) if kind == Kind.ARRAY else _read_map(size, depth)
 	var bytes: PackedByteArray = _in.get_data(size)[1] if size > 0 else PackedByteArray()
-	var value = bytes if kind == Kind.BINARY else Wire.to_text(bytes)
+	var value = bytes if kind == Kind.BINARY else _Wire.to_text(bytes)
 	return value if value != null else _fail("has text that Godot cannot hold")
 
 

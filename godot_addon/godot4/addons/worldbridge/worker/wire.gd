@@ -1,7 +1,7 @@
 extends RefCounted
 ## Protobuf's wire format: the little of it that the protocol needs.
 
-const Compat = preload("../engine.gd")
+const _Compat = preload("../engine.gd")
 
 const MAX_FIELDS = 65536
 
@@ -38,6 +38,8 @@ static func text(number: int, value: String) -> PackedByteArray:
 
 
 static func integers(number: int, values: Array) -> PackedByteArray:
+	if values.is_empty() or (values.max() < 128 and values.min() >= 0):
+		return sized(number, PackedByteArray(values))
 	var packed := PackedByteArray()
 	for value in values:
 		packed.append_array(varint(value))
@@ -109,7 +111,7 @@ static func _read_value(bytes: PackedByteArray, cursor: Array, type: int):
 	if size == null or size < 0 or size > bytes.size() - cursor[0]:
 		return null
 	cursor[0] += size
-	return Compat.slice(bytes, cursor[0] - size, cursor[0])
+	return _Compat.slice(bytes, cursor[0] - size, cursor[0])
 
 
 static func _read_varint(bytes: PackedByteArray, cursor: Array):

@@ -1,131 +1,193 @@
 extends Node
-## The Worldbridge autoload. It does nothing unless a trainer launched the game or may attach to it.
+## The Worldbridge autoload. It gives each RLEnvironment to a trainer or to a local controller.
 
-const Channel = preload("channel.gd")
-const Compat = preload("../engine.gd")
-const Door = preload("door.gd")
-const Link = preload("link.gd")
-const Messages = preload("messages.gd")
-const ScriptErrors = preload("script_errors.gd")
-const Session = preload("session.gd")
-const Stage = preload("stage.gd")
+const _Advice = preload("../scene/advice.gd")
+const _AttachPort = preload("attach_port.gd")
+const _Channel = preload("channel.gd")
+const _Compat = preload("../engine.gd")
+const _Connection = preload("connection.gd")
+const _EngineState = preload("../scene/engine_state.gd")
+const _LocalController = preload("../scene/local_controller.gd")
+const _Nodes = preload("../scene/nodes.gd")
+const _Pacer = preload("pacer.gd")
+const _SceneController = preload("scene_controller.gd")
+const _ScreenNotifiers = preload("../scene/screen_notifiers.gd")
+const _ScriptErrors = preload("script_errors.gd")
+const _Session = preload("session.gd")
+const _Ticker = preload("../scene/ticker.gd")
 
 const _CONNECT_MILLISECONDS = 10000
 
-var _session = null
 var _is_launched := false
-
-var _door = null
-var _offered = null
-var _pace := []
-## A caller that came as the last session was ending.
+var _session: _Session
+var _ticker: _Ticker
+var _state: _EngineState
+var _notifiers: _ScreenNotifiers
+## Null unless somebody watches.
+var _pacer: _Pacer
+var _port: _AttachPort
+var _has_tried_port := false
+var _environment: Variant = null
+## A trainer that came as the last session was ending.
 var _next_caller := []
 
 
 func _enter_tree() -> void:
-	get_tree().physics_frame.connect(_on_tick)
 	_is_launched = OS.get_environment("WORLDBRIDGE_PORT") != ""
+	if OS.get_environment("WORLDBRIDGE_BUILD_INFO") != "":
+		var info := "%d %d" % [Engine.physics_ticks_per_second, int(OS.is_debug_build())]
+		_Compat.write_private_file(OS.get_environment("WORLDBRIDGE_BUILD_INFO"), info)
 	if _is_launched:
-		_call_server()
+		_set_up()
+		_connect_to_server()
 
 
-## Lets a trainer attach to this RLEnvironment: in the editor, or where WORLDBRIDGE_LISTEN asks.
-func offer(environment) -> void:
-	_offered = environment
-	if _is_launched or _door != null:
+func _exit_tree() -> void:
+	if _port != null:
+		_port.close()
+
+
+## Called by each RLEnvironment as it enters the tree.
+func add_environment(environment: Node) -> void:
+	_set_up()
+	if _is_launched or _session != null or environment._has_controller:
 		return
-	var asked := OS.get_environment("WORLDBRIDGE_LISTEN")
-	var port: int = int(asked) if asked != "" else environment.attach_port
-	if asked == "" and (port == 0 or not OS.has_feature("editor")):
-		return
-	var door = Door.new()
-	var opened: int = door.open(port)
-	if opened == 0:
-		push_warning("No trainer can attach: port %d is taken. Change attach_port." % port)
-	else:
-		_door = door
-		print("worldbridge: listening on 127.0.0.1:%d" % opened)
+	_environment = environment
+	add_child(_LocalController.new(environment, _state))
 
 
-## Called while an attached session waits. Returns false if that session has ended.
-func attend() -> bool:
-	Compat.keep_window_alive()
-	var caller: Array = _door.poll()
+## Called while a session with a window waits. Returns false if that session has ended.
+func while_waiting() -> bool:
+	_Compat.keep_window_alive()
+	var caller := [] if _port == null else _port.poll()
 	if caller.is_empty():
 		return true
 	# A trainer that closes one session and opens the next can be heard in either order.
-	for _wait in 20:
+	for _wait: int in 20:
 		if _session.channel.is_abandoned():
 			_next_caller = caller
 			return false
 		OS.delay_msec(10)
-	_refuse(caller[0], "this scene already has a trainer, and takes one at a time.")
+	_AttachPort.refuse(caller[0], "this scene already has a trainer, and takes one at a time.")
 	return true
 
 
-func _on_tick() -> void:
+func tick() -> void:
+	if _pacer != null:
+		_pacer.tick(self, _notifiers.needs_renderer)
 	if _session == null:
-		if _door != null:
-			_admit_trainer()
+		_tick_without_trainer()
+	elif not _session.serve():
+		_end_session()
+
+
+func _set_up() -> void:
+	if _state != null:
 		return
-	if _session.serve():
+	_Compat.size_headless_window(get_tree())
+	_state = _EngineState.new()
+	_notifiers = _ScreenNotifiers.new()
+	_ticker = _Ticker.new(self)
+	for node: Node in [_state, _notifiers, _ticker]:
+		add_child(node)
+	_notifiers.set_active(_is_launched or not _Compat.has_display())
+
+
+func _tick_without_trainer() -> void:
+	if not _has_tried_port and is_instance_valid(_environment):
+		_open_port_if_asked()
+	if _port == null or _pacer.is_probing():
 		return
-	if _is_launched:
-		get_tree().physics_frame.disconnect(_on_tick)
-		get_tree().quit()
+	var caller := _port.poll() if _next_caller.is_empty() else _next_caller
+	_next_caller = []
+	if not caller.is_empty():
+		_attach(caller[0], caller[1])
+
+
+func _open_port_if_asked() -> void:
+	var asked := OS.get_environment("WORLDBRIDGE_LISTEN")
+	if asked == "" and (_environment.attach_port == 0 or not OS.has_feature("editor")):
+		_environment = null
+		return
+	_has_tried_port = true
+	var port := _AttachPort.new()
+	var problem := port.open(int(asked) if asked != "" else _environment.attach_port)
+	if problem != "":
+		push_warning("No trainer can attach: " + problem)
+		return
+	_port = port
+	_pacer = _Pacer.new()
+	_pacer.start_probing()
+
+
+func _attach(connection: _Connection, request: PackedByteArray) -> void:
+	var scene := get_tree().current_scene
+	var environments := [] if scene == null else _Nodes.environments(scene)
+	if environments.is_empty():
+		_AttachPort.refuse(connection, "the scene that is playing has no RLEnvironment.")
+	elif not _pacer.is_in_step:
+		var text := "the game follows the clock, so its _process and timers would depend on the "
+		text += "trainer's speed. Start it with --fixed-fps %d: in the editor, put that in the "
+		text += "project setting Main Run Args."
+		_AttachPort.refuse(connection, text % Engine.physics_ticks_per_second)
+	elif not OS.is_debug_build():
+		_AttachPort.refuse(connection, "a release export hides script errors. Attach to a debug one.")
 	else:
-		Compat.set_pace(_pace)
-		_session.stage.leave()
-		_session = null
+		for child: Node in get_children():
+			if child is _LocalController:
+				child.stop()
+		_pacer.speed = maxi(environments[0].attach_speed, 1)
+		_notifiers.set_active(true)
+		_start_session(connection, scene.scene_file_path, null, _ScriptErrors.new(""))
+		_session.channel.on_wait = self
+		_session.handle(request)
 
 
-func _call_server() -> void:
-	var errors = ScriptErrors.new(OS.get_environment("WORLDBRIDGE_ERRORS"), true)
+func _connect_to_server() -> void:
+	var errors := _ScriptErrors.new(OS.get_environment("WORLDBRIDGE_ERRORS"))
 	var peer := StreamPeerTCP.new()
 	peer.connect_to_host("127.0.0.1", int(OS.get_environment("WORLDBRIDGE_PORT")))
 	var due := Time.get_ticks_msec() + _CONNECT_MILLISECONDS
-	while Compat.status(peer) == StreamPeerTCP.STATUS_CONNECTING and Time.get_ticks_msec() < due:
+	while _Compat.status(peer) == StreamPeerTCP.STATUS_CONNECTING and Time.get_ticks_msec() < due:
 		OS.delay_msec(1)
-	if Compat.status(peer) != StreamPeerTCP.STATUS_CONNECTED:
+	if _Compat.status(peer) != StreamPeerTCP.STATUS_CONNECTED:
 		printerr("worldbridge: the server that started this game does not answer.")
 		get_tree().quit(1)
 		return
-	var link = Link.new(peer)
-	link.send(OS.get_environment("WORLDBRIDGE_SECRET").to_utf8_buffer())
-	for variable in ["WORLDBRIDGE_PORT", "WORLDBRIDGE_SECRET"]:
+	var connection := _Connection.new(peer)
+	connection.send(OS.get_environment("WORLDBRIDGE_SECRET").to_utf8_buffer())
+	for variable: String in ["WORLDBRIDGE_PORT", "WORLDBRIDGE_SECRET"]:
 		OS.set_environment(variable, "")  # They are not for programs that the game starts.
-	if OS.get_environment("WORLDBRIDGE_DRAWS") != "" and not Compat.has_display():
-		var way_out := "Name one that can draw with --set godot=PATH."
-		push_error("worldbridge: this build of Godot has no display. " + way_out)
-	if not OS.is_debug_build():
-		print("worldbridge: a release export hides most script errors. Train on a debug export.")
+	var draws := OS.get_environment("WORLDBRIDGE_DRAWS")
+	if draws != "" and not _Compat.has_display():
+		var text := "worldbridge: this build of Godot has no display. Name one that can draw with %s."
+		push_error(text % _Advice.setting("godot", "PATH"))
 	var scene := OS.get_environment("WORLDBRIDGE_SCENE")
 	if scene == "":
 		scene = ProjectSettings.get_setting("application/run/main_scene")
 	var keys := OS.get_environment("WORLDBRIDGE_OBSERVE")
-	_start_session(link, scene, null if keys == "" else keys.split("\n", false), errors)
+	_start_session(connection, scene, null if keys == "" else keys.split("\n", false), errors)
+	if draws != "":
+		_Compat.disable_vsync()
+	if draws == "window":
+		_pacer = _Pacer.new()
+		_session.channel.on_wait = self
 
 
-func _admit_trainer() -> void:
-	var caller: Array = _door.poll() if _next_caller.is_empty() else _next_caller
-	_next_caller = []
-	if caller.is_empty():
-		return
-	if not is_instance_valid(_offered) or get_tree().current_scene == null:
-		_refuse(caller[0], "the scene that is playing has no RLEnvironment.")
-		return
-	var errors = ScriptErrors.new(Compat.log_path(), false)
-	_start_session(caller[0], get_tree().current_scene.scene_file_path, null, errors)
-	_session.channel.attendant = self
-	_pace = Compat.hurry(maxi(_offered.attach_speed, 1))
-	_session.handle(caller[1])
+func _start_session(
+	connection: _Connection, path: String, observe: Variant, errors: _ScriptErrors
+) -> void:
+	var scene := _SceneController.new(_state, _ticker, path, observe)
+	_session = _Session.new(_Channel.new(connection), scene, errors, get_tree())
 
 
-func _start_session(link, scene: String, observe, errors) -> void:
-	var stage = Stage.new(get_tree(), scene, observe, Engine.physics_ticks_per_second)
-	_session = Session.new(Channel.new(link), stage, errors, get_tree().root)
-
-
-static func _refuse(link, message: String) -> void:
-	link.send(Messages.error(Messages.Fault.REFUSED, message))
-	link.close()
+func _end_session() -> void:
+	var scene: _SceneController = _session.scene
+	_session = null
+	_ticker.set_late(false)
+	if _is_launched:
+		get_tree().quit()
+	else:
+		_pacer.speed = 1
+		_notifiers.set_active(not _Compat.has_display())
+		scene.leave()

@@ -1,0 +1,52 @@
+extends "res://addons/worldbridge/sensors/sensor_3d.gd"
+## The base of the 3D ray sensors: rows of rays about this node's -Z axis.
+
+export var length := 10.0
+## Each ray also says, for each of these node groups, whether what it hit is in that group.
+export var groups: PoolStringArray
+export(int, LAYERS_3D_PHYSICS) var collision_mask := 1
+export var sees_areas := true
+
+var _query = null
+var _ends := PoolVector3Array()
+## The settings that [member _ends] was worked out for.
+var _shape := []
+
+
+func _enter_tree() -> void:
+	_query = null  # Other bodies may carry it now.
+
+
+## For each ray: how near its hit is, from 0 to 1, then a flag for each group.
+func read() -> PoolRealArray:
+	if _query == null:
+		_query = _Compat.ray_query_3d(_Readings.carriers(self))
+		_Readings.check_groups(self, groups)
+	_update_ends()
+	return _Compat.cast_rays_3d(self, get_pose(), _query, _ends)
+
+
+func get_lines() -> Array:
+	_update_ends()
+	var values := PoolRealArray() if Engine.editor_hint else read()
+	var place := get_pose()
+	var ends := []
+	for end in _ends:
+		ends.append(place * end)
+	return _Readings.ray_lines(place.origin, ends, values, 1 + groups.size())
+
+
+## The rays in a row and their spread, then the rows and their spread.
+func _get_layout() -> Array:
+	return [1, 0.0, 1, 0.0]
+
+
+func _update_ends() -> void:
+	var layout := _get_layout()
+	if _shape == layout + [length]:
+		return
+	_shape = layout + [length]
+	_ends = PoolVector3Array()
+	for pitch in _Readings.angles(layout[2], layout[3]):
+		for yaw in _Readings.angles(layout[0], layout[1]):
+			_ends.append(Vector3(0, 0, -length).rotated(Vector3.LEFT, pitch).rotated(Vector3.DOWN, yaw))

@@ -1,0 +1,68 @@
+extends RefCounted
+## Finds the addon's nodes in a scene, and the part of the scene that an RLEnvironment stands for.
+
+# Agents share no base class, and nor do sensors, so nodes are told by an exported variable.
+const _AGENT_MARK = "decides_on_request"
+const _ENVIRONMENT_MARK = "attach_speed"
+const _SENSOR_MARK = "uses_world_axes"
+
+
+## [param root] and all that is below it, in the tree's order.
+static func descendants(root: Node) -> Array:
+	var found := []
+	var waiting := [root]
+	while not waiting.is_empty():
+		var node: Node = waiting.pop_back()
+		found.append(node)
+		if node.get_child_count() > 0:
+			var children := node.get_children()
+			children.reverse()
+			waiting.append_array(children)
+	return found
+
+
+static func agents(root: Node) -> Array:
+	return _having(root, _AGENT_MARK)
+
+
+static func environments(root: Node) -> Array:
+	return _having(root, _ENVIRONMENT_MARK)
+
+
+static func sensors(root: Node) -> Array:
+	return _having(root, _SENSOR_MARK)
+
+
+static func is_agent(node: Node) -> bool:
+	return _AGENT_MARK in node
+
+
+static func is_environment(node: Node) -> bool:
+	return _ENVIRONMENT_MARK in node
+
+
+static func is_sensor(node: Node) -> bool:
+	return _SENSOR_MARK in node
+
+
+## The environment itself if it has agents below it. Otherwise, as much of the scene that holds it
+## as has no other environment.
+static func scope(environment: Node) -> Node:
+	var found := environment
+	if environment.owner == null or not agents(environment).is_empty():
+		return found
+	while found != environment.owner and environments(found.get_parent()).size() == 1:
+		found = found.get_parent()
+	return found
+
+
+static func is_in_tree(node: Variant) -> bool:
+	return is_instance_valid(node) and node.is_inside_tree()
+
+
+static func _having(root: Node, property: String) -> Array:
+	var found := []
+	for node: Node in descendants(root):
+		if property in node:
+			found.append(node)
+	return found

@@ -1,0 +1,45 @@
+extends Node
+## Calls its target's `tick()` once in each physics tick, paused or not.
+
+const _Compat = preload("../engine.gd")
+
+## Tick after the game's _physics_process, not before it. Godot counts an action as just pressed
+## in the tick after it was pressed, so only then is an agent's press the same as a player's.
+var is_late := false
+
+var _target: Object
+var _last_tick := -1
+
+
+func _init(target: Object) -> void:
+	_target = target
+	_Compat.process_last(self)
+
+
+func _enter_tree() -> void:
+	get_tree().physics_frame.connect(_on_physics_frame)
+
+
+func _ready() -> void:
+	set_physics_process(is_late)
+
+
+func _exit_tree() -> void:
+	get_tree().physics_frame.disconnect(_on_physics_frame)
+
+
+func _physics_process(_delta: float) -> void:
+	if is_late and _last_tick != Engine.get_physics_frames():
+		_target.tick()
+
+
+func set_late(late: bool) -> void:
+	if late != is_late:
+		is_late = late
+		_last_tick = Engine.get_physics_frames()
+		set_physics_process(late)
+
+
+func _on_physics_frame() -> void:
+	if not is_late:
+		_target.tick()

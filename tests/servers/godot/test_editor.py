@@ -1,0 +1,73 @@
+"""The tutorial's game, taken to a trained agent in the editor and by the dock's commands."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.servers.godot.projects import ROOT, command, godot
+
+PLUGIN = '[plugin]\nname="user"\ndescription=""\nauthor=""\nversion=""\nscript="editor_user.gd"\n'
+
+
+@pytest.fixture
+def coin_dash(tmp_path, monkeypatch):
+    for kind in ("DATA", "CONFIG", "CACHE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / "home"))
+    return shutil.copytree(ROOT / "examples/godot/coin_dash", tmp_path / "coin dash")
+
+
+def test_the_editor_leads_from_a_plain_game_to_an_agent_with_a_policy(coin_dash):
+    user = coin_dash / "addons/user"
+    user.mkdir(parents=True)
+    (user / "plugin.cfg").write_text(PLUGIN)
+    shutil.copy(Path(__file__).with_name("editor_user.gd"), user)
+    with (coin_dash / "project.godot").open("a") as settings:
+        settings.write(
+            '[editor_plugins]\nenabled=PackedStringArray("res://addons/user/plugin.cfg")'
+        )
+    assert command("godot", "install", coin_dash).returncode == 0
+    line = [godot(4), "--headless", "--editor", "--path", coin_dash]
+    ended = subprocess.run(line, capture_output=True, text=True, timeout=240)
+    assert "SCRIPT ERROR" not in ended.stderr, ended.stderr
+    shown = [json.loads(text) for text in re.findall(r"^out (.*)", ended.stdout, re.M)]
+    no_agent, bare_agent, bare_sensors, complete, chosen, rays, *jobs, (points, policy) = shown
+
+    assert "no agent" in no_agent
+    assert re.search("no way to act.*\n.*observes nothing.*\nNothing pays", bare_agent)
+    assert re.search("has no target.*\n.*the group 'sawz'", bare_sensors)
+    assert complete == ""
+    assert chosen == [["move_left", "move_right"], {"../..:score": 1}, ["..:died"]]
+    assert rays == 16
+    assert [status.split()[:2] for status, _ in jobs] == [
+        ["Check", "passed."],
+        ["Trained", "to"],
+        ["The", "agent"],
+    ], jobs
+    assert points > 1
+    assert policy == "res://policies/main.tres"
+
+
+def test_a_training_that_is_stopped_keeps_a_policy_that_can_be_watched(coin_dash, screen):
+    godot(4)
+    command("godot", "install", coin_dash)
+    scene = (ROOT / "examples/godot/coin_dash_agent.tscn").read_text()
+    (coin_dash / "agent.tscn").write_text(scene.replace("max_steps = 300", "max_steps = 5"))
+    refused = command("godot", "train", coin_dash, "--scene", "nowhere.tscn")
+    assert (refused.returncode, "no scene res://nowhere.tscn" in refused.stderr) == (2, True)
+
+    arguments = ["godot", "train", coin_dash, "--scene", "agent.tscn", "--stop-on-input"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-m", "worldbridge", *arguments], **pipes) as training:
+        assert re.match(r"step \d+ of 50000: return \d", training.stdout.readline())
+        rest = training.communicate("\n")[0]
+    checkpoint = coin_dash / "training/agent/run-1.checkpoint"
+    assert (training.returncode, rest.splitlines()[-1]) == (0, f"saved {checkpoint}")
+    assert "step 50000" not in rest
+
+    watched = command("godot", "watch", checkpoint, "--project", coin_dash, "--episodes", "2")
+    assert re.findall(r"episode (\d): return", watched.stdout) == ["1", "2"], watched.stderr
