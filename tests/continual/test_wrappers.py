@@ -1,4 +1,5 @@
 import json
+import pickle
 import random
 import subprocess
 import sys
@@ -9,7 +10,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
+import worldbridge
 from worldbridge.continual import Recorded, Rewarded, Scheduled, probe
+from worldbridge.evaluate import score_traces
 from worldbridge.protocol.errors import InvalidInput
 
 
@@ -180,3 +183,103 @@ def test_an_integer_parameter_is_said_to_be_unable_to_drift():
     env.unwrapped.parameters = {"goal": 6}
     with pytest.raises(InvalidInput, match=r"goal.*drift needs a real-valued parameter"):
         Scheduled(env, regimes(("a", 5, {"goal": {"ramp": [0, 4]}})))
+
+
+def test_each_wrapper_is_its_own_class_around_either_kind_of_env(tmp_path):
+    for make, kind in [
+        (lambda: gym.make("CartPole-v1"), gym.Wrapper),
+        (lambda: cartpoles(AutoresetMode.NEXT_STEP), gym.vector.VectorWrapper),
+    ]:
+        for wrapper, setting in [
+            (Scheduled, MOON),
+            (Rewarded, {"a": 1}),
+            (Recorded, tmp_path / "t"),
+        ]:
+            with wrapper(make(), setting) as env:
+                assert (isinstance(env, wrapper), isinstance(env, kind)) == (True, True)
+                assert isinstance(env, gym.Env) == (kind is gym.Wrapper)
+
+
+def test_a_scheduled_env_can_be_copied_and_made_again_from_its_spec():
+    env = Scheduled(gym.make("CartPole-v1"), regimes(("a", 1, {}), ("b", 1, {})))
+    assert [info["regime"] for _, info in walk(gym.make(env.spec), 2)] == ["a", "b"]
+    assert pickle.loads(pickle.dumps(type(env))) is type(env)
+
+
+def test_a_launched_batch_is_scheduled_and_recorded_with_every_default(tmp_path):
+    schedule = regimes(("earth", 40, {}), ("heavy", 40, {"gravity": 30.0}))
+    launched = worldbridge.launch_vector("CartPole-v1", 3)
+    with Recorded(Scheduled(launched, schedule), tmp_path / "t.jsonl", name="t") as envs:
+        envs.reset(seed=0)
+        results = [envs.step(np.zeros(3, int)) for _ in range(80)]
+        assert launched.get_data(["gravity"]) == [{"gravity": 30}] * 3
+    assert [result[4]["regime"][0] for result in results] == ["earth"] * 40 + ["heavy"] * 40
+    for world in range(3):
+        lines = [line for line in read(envs.trace_path) if line.get("env") == world]
+        # CartPole pays 1 for each step, and nothing for one that is spent on a reset.
+        assert [line["step"] for line in lines] == list(
+            range(int(sum(r[1][world] for r in results)))
+        )
+        assert {line["reward"] for line in lines} == {1}
+    assert score_traces(envs.trace_path).warnings == []
+
+
+def test_a_next_step_batch_spends_a_step_on_the_reset_that_rebuilds_it():
+    envs = Scheduled(gym.make_vec("FrozenLake-v1", 2, "sync"), LAKES)
+    envs.reset(seed=0)
+    results = [envs.step(np.array([2, 2])) for _ in range(4)]
+    assert [(r[0].tolist(), r[3].tolist()) for r in results[1:3]] == [
+        ([2, 2], [True, True]),
+        ([0, 0], [False, False]),
+    ]
+    assert results[3][4]["prob"] == pytest.approx([1 / 3] * 2)
+
+
+def test_a_world_that_ends_with_its_regime_is_recorded_under_that_regime(tmp_path):
+    def make():
+        return Scheduled(gym.wrappers.TimeLimit(gym.make("CartPole-v1"), 3), MOON)
+
+    batch = gym.vector.SyncVectorEnv([make] * 2, autoreset_mode=AutoresetMode.SAME_STEP)
+    with Recorded(batch, tmp_path / "t.jsonl") as envs:
+        envs.reset(seed=0)
+        for _ in range(4):
+            envs.step(np.zeros(2, int))
+    labels = [line["regime"] for line in read(envs.trace_path) if "env" in line]
+    assert labels == ["earth"] * 6 + ["moon"] * 2
+
+
+RECORDING = """import os, sys, gymnasium
+from worldbridge.continual import Recorded
+env = Recorded(gymnasium.make("Pendulum-v1"), "t.jsonl", name="mine", seed=0)
+def train(steps, ending):
+    env.reset()
+    for _ in range(steps):
+        env.step([0.0])
+    env.recorder.trace.flush()
+    ending()
+def fail(error):
+    raise error
+"""
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("with env: train(5, lambda: fail(ValueError()))", "failed"),
+        ("with env: train(5, lambda: fail(KeyboardInterrupt()))", "interrupted"),
+        ("with env: train(5, lambda: sys.exit(3))", "failed"),
+        ("try: train(5, lambda: 1 / 0)\nfinally: env.close()", "failed"),
+        ("try: train(5, lambda: env.step(None))\nexcept Exception: pass\nenv.close()", "failed"),
+        ("train(5, lambda: 1 / 0)", "failed"),
+        ("train(5, lambda: os._exit(9))", None),
+    ],
+)
+def test_a_recording_that_was_cut_short_says_so_and_displaces_no_whole_one(
+    tmp_path, script, status
+):
+    for body in ("with env: train(50, sys.exit)", script):
+        subprocess.run([sys.executable, "-c", RECORDING + body], cwd=tmp_path, capture_output=True)
+    assert read(tmp_path / "t.jsonl")[-1]["status"] == "finished"
+    assert read(tmp_path / "t-2.jsonl")[-1].get("status") == status
+    columns = {each.title: each.runs[0].steps for each in score_traces(tmp_path).columns}
+    assert columns == {"mine": 50, "mine (ended early)": 5}

@@ -37,6 +37,8 @@ class Counter(gym.Env):
     def step(self, action):
         if self.delay:
             time.sleep(self.delay)
+        if self.age >= int(os.environ.get("SLOW_FROM", 10**9)):
+            time.sleep(0.05)
         if self.age == self.fail_at and not (self.once and Path(self.once).exists()):
             if self.once:
                 Path(self.once).touch()
@@ -180,3 +182,25 @@ class LoadsByClass(OwnLoop):
 class LoadsAnother(OwnLoop):
     def load(self, folder):
         return type(self)(None, None, 0)
+
+
+class Tells(Restorable):
+    def step(self, action):
+        *outcome, _ = super().step(action)
+        return *outcome, {"names": np.array(["left", "right"]), "handle": object()}
+
+
+class ReadsInfo(OwnLoop):
+    def learn(self, env, steps):
+        names = env.reset()[1].get("names", np.array([]))
+        for _ in range(steps):
+            env.step(0)
+        return {"names": names.tolist()}
+
+
+class KilledInSave(OwnLoop):
+    def save(self, folder):
+        super().save(folder)
+        (folder / "large").touch()
+        if self.windows and "DIE" in os.environ:
+            os.kill(os.getpid(), 9)

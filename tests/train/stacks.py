@@ -162,13 +162,14 @@ class SavedFatigue(Fatigue):
 
 
 class Sign:
-    """Says whether its observation is above 0, which is right only behind the trained normaliser."""
+    """Says whether its observation is above 0: right only behind the trained normaliser."""
 
     def __init__(self, observation_space, action_space, seed):
         pass
 
     def learn(self, env, steps):
         for _ in range(steps):
+            env.reset()
             env.step(np.zeros(env.action_space.shape, int))
         return {}
 

@@ -1,13 +1,16 @@
 import os
 import random
+import re
+import shutil
 import signal
+import subprocess
 import time
 import zipfile
 
 import pytest
 
 import worldbridge
-from tests.processes import eventually
+from tests.processes import WORLDBRIDGE, eventually
 from tests.train.experiments import (
     WORLDS,
     command,
@@ -49,11 +52,7 @@ def test_a_longer_run_goes_on_exactly_as_if_it_had_never_stopped(tmp_path, route
     run_experiment(config.updated({"rollout.total_steps": 30}), tmp_path)
     resumed = run_experiment(config, tmp_path, resume=True)
 
-    def without_applied(path):
-        # A resumed world is configured afresh, and its first step says so.
-        return [line | {"applied": None} for line in lines_of(path)[1:]]
-
-    assert without_applied(resumed.trace_path) == without_applied(whole.trace_path)
+    assert lines_of(resumed.trace_path)[1:] == lines_of(whole.trace_path)[1:]
     assert lines_of(resumed.trace_path)[0]["config"]["rollout"]["total_steps"] == 100
     assert (resumed.regimes, resumed.window_metrics) == (whole.regimes, whole.window_metrics)
 
@@ -150,7 +149,7 @@ def test_a_simulator_that_comes_back_with_other_settings_fails_the_run(tmp_path)
 
 def newer_checkpoint(trace):
     with zipfile.ZipFile(trace.with_suffix(".checkpoint"), "w") as archive:
-        archive.writestr("run.json", '{"format": "worldbridge.checkpoint/2"}')
+        archive.writestr("run.json", '{"format": "worldbridge.checkpoint/3"}')
 
 
 def newer_trace(trace):
@@ -163,7 +162,7 @@ def newer_trace(trace):
         (lambda trace: trace.with_suffix(".checkpoint").unlink(), "is gone"),
         (lambda trace: os.truncate(trace.with_suffix(".checkpoint"), 99), "cannot read"),
         (lambda trace: os.truncate(trace, size_of(trace) - 300), "lost lines"),
-        (newer_checkpoint, "checkpoint/2"),
+        (newer_checkpoint, "checkpoint/3"),
         (newer_trace, "trace/2"),
     ],
 )
@@ -194,9 +193,7 @@ def test_a_run_killed_at_20_random_moments_ends_with_the_trace_of_an_unbroken_on
     assert len(trace.read_bytes().splitlines()) > 100
     run_experiment(config, tmp_path / "runs", resume=True)
     whole = run_experiment(config.updated({"env.kwargs.delay": 0}), tmp_path).trace_path
-    assert [line | {"applied": None} for line in lines_of(trace)[1:]] == [
-        line | {"applied": None} for line in lines_of(whole)[1:]
-    ]
+    assert lines_of(trace)[1:] == lines_of(whole)[1:]
 
 
 @posix
@@ -271,3 +268,121 @@ def test_a_full_disk_is_an_error_that_leaves_a_trace_to_read_and_resume(tmp_path
     assert len(steps_of(trace)) > 100
     run_experiment(config, tmp_path / "runs", resume=True)
     assert [line["step"] for line in steps_of(trace)] == list(range(2000))
+
+
+@posix
+@pytest.mark.parametrize("algorithm", ["random", "discrete_hill_climbing"])
+def test_a_stop_within_a_long_window_resumes_exactly(tmp_path, algorithm):
+    config = document("Restorable", steps=900, algorithm=algorithm, kwargs={"noise": 1})
+    config = config.updated({"rollout.window_steps": 400, "run.checkpoint_seconds": 0})
+    whole = run_experiment(config, tmp_path / "whole").trace_path
+    trace, slow = tmp_path / "runs/test/seed-0.jsonl", os.environ | {"SLOW_FROM": "410"}
+    with start(config, tmp_path, env=slow) as process:
+        assert eventually(lambda: size_of(trace) and b'{"step":411,' in trace.read_bytes(), 120)
+        process.terminate()
+    assert 411 < len(steps_of(trace)) < 800
+    run_experiment(config, tmp_path / "runs", resume=True)
+    assert lines_of(trace)[1:] == lines_of(whole)[1:]
+
+
+def test_the_last_info_comes_back_and_what_cannot_be_stored_is_a_break(tmp_path):
+    config = document("Tells", steps=10, algorithm="ReadsInfo")
+    run_experiment(config, tmp_path)
+    result = run_experiment(config.updated({"rollout.total_steps": 15}), tmp_path, resume=True)
+    assert result.window_metrics[-1]["names"] == ["left", "right"]
+    [line] = events_of(result.trace_path, "break")
+    assert (line["world"], line["reason"].endswith("info['handle']")) == ("restored", True)
+
+
+def test_regimes_of_different_simulators_resume_exactly(tmp_path):
+    other = {"simulator": "tests.train.stacks:SeedsItself", "pull": 0.7}
+    config = document(
+        steps=50,
+        env={
+            "id": "tests.train.stacks:Drifter",
+            "wrappers": ["gymnasium.wrappers:NormalizeReward"],
+        },
+        regime=schedule(("a", 7, {"pull": 0.3}), ("b", 6, other), order="cycle"),
+        rollout__auto_reset=True,
+    )
+    whole = run_experiment(config, tmp_path / "whole").trace_path
+    for steps in (3, 10, 16, 50):
+        trace = run_experiment(
+            config.updated({"rollout.total_steps": steps}), tmp_path, resume=True
+        ).trace_path
+    assert lines_of(trace)[1:] == lines_of(whole)[1:]
+
+
+def test_a_launched_worlds_own_schedule_is_probed_and_told_to_the_learner(tmp_path):
+    config = document(steps=20, algorithm="Witness", algorithm__params={"told": True})
+    config = config.updated({"rollout.auto_reset": True, "probes.steps": 3})
+    traces = [
+        run_experiment(
+            config.updated({"env": {route: "tests.train.stacks:scheduled_cartpole"}}), tmp_path
+        )
+        for route in ("id", "launch")
+    ]
+    assert traces[1].window_metrics[-1]["shifts"] == ["swaying", "sparse"]
+    assert lines_of(traces[0].trace_path)[1:] == lines_of(traces[1].trace_path)[1:]
+
+
+def delete(*paths):
+    for path in paths:
+        path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("tidy", "resumed"),
+    [
+        (lambda at: delete(*at.glob("seed-0.*")), "seed-0-3"),
+        (lambda at: delete(*at.glob("seed-0-2.*")), "seed-0-3"),
+        (lambda at: (at / "seed-0-4.jsonl").touch(), "seed-0-3"),
+        (lambda at: delete(at / "seed-0-3.jsonl"), "seed-0-2"),
+        (lambda at: delete(at / "seed-0-3.checkpoint"), "seed-0-2"),
+        (lambda at: (at / "seed-0-3.checkpoint").write_bytes(b""), "seed-0-2"),
+    ],
+)
+def test_resume_finds_the_newest_run_that_can_go_on(tmp_path, tidy, resumed):
+    for _ in range(3):
+        run_experiment(document("Restorable", steps=10), tmp_path)
+    tidy(tmp_path / "test")
+    assert run_experiment(document("Restorable"), tmp_path, resume=True).trace_path.stem == resumed
+
+
+def test_the_newest_run_is_the_last_started_whatever_its_number(tmp_path):
+    for _ in range(2):
+        run_experiment(document("Restorable", steps=10), tmp_path)
+    delete(*tmp_path.glob("test/seed-0.*"))
+    newest = run_experiment(document("Restorable", steps=10), tmp_path).trace_path
+    assert run_experiment(document("Restorable"), tmp_path, resume=True).trace_path == newest
+
+
+@posix
+@pytest.mark.parametrize("options", [["--resume"], []])
+def test_what_a_kill_left_half_written_is_removed_by_the_next_run(tmp_path, options):
+    config, temporary = document("Restorable", algorithm="KilledInSave"), tmp_path / "tmp"
+    temporary.mkdir()
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    assert command(config, tmp_path, env=environment | {"DIE": "1"})[0] == -signal.SIGKILL
+    assert list(temporary.rglob("large"))
+    assert list(tmp_path.rglob("*.partial"))
+    assert command(config, tmp_path, *options, env=environment)[0] == 0
+    assert [*temporary.iterdir(), *tmp_path.rglob("*.partial")] == []
+
+
+@pytest.mark.skipif(not shutil.which("setpriv"), reason="needs setpriv, from util-linux")
+@pytest.mark.parametrize("options", [["--resume"], []])
+def test_a_read_only_folder_gets_a_sentence(tmp_path, options):
+    trace = run_experiment(document("Restorable", steps=10), tmp_path / "runs").trace_path
+    (tmp_path / "experiment.yaml").write_text(document("Restorable").model_dump_json())
+    before = trace.read_bytes()
+    for path in (*trace.parent.iterdir(), trace.parent):
+        path.chmod(0o555)
+    # Root may write anywhere until it gives up that right.
+    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    run = [*as_user, *WORLDBRIDGE, "run", "--config", "experiment.yaml", *options]
+    done = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True)
+    trace.parent.chmod(0o755)
+    assert done.returncode == 1
+    assert re.fullmatch(r"error: cannot write .*Make its folder writable.*\n", done.stderr)
+    assert trace.read_bytes() == before

@@ -1,15 +1,18 @@
 """Runs that earlier releases wrote. Add one for each new format, and never write these again."""
 
+import json
 import shutil
 
+import numpy as np
 import pytest
 
 from tests.processes import ROOT
-from tests.train.experiments import steps_of
+from tests.train.experiments import events_of, steps_of
 from worldbridge.evaluate import score_traces
 from worldbridge.train import ExperimentConfig, load_policy, run_experiment
 
 STORED = ROOT / "tests" / "cases" / "format_1"
+RELEASED = ROOT / "tests" / "cases" / "release_0_1_0"
 
 
 def test_a_stored_trace_is_scored_in_full():
@@ -37,3 +40,29 @@ def test_a_stored_run_can_be_made_longer(tmp_path):
     assert [(line["step"], line["episode"]) for line in steps[24:]] == [
         (n, 0) for n in range(24, 32)
     ]
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn", "sac"])
+def test_each_released_learner_loads_scores_and_resumes_as_it_did(tmp_path, name):
+    expected = json.loads((RELEASED / name / "expected.json").read_text())
+    policy = load_policy(RELEASED / name)
+    actions = [policy.act(np.float32(each)) for each in expected["observations"]]
+    assert np.allclose(actions, expected["actions"], atol=1e-4)
+    with policy.make_env() as env:
+        assert policy.act(env.reset(seed=0)[0]) in env.action_space
+
+    shutil.copytree(RELEASED / name, tmp_path / name)
+    config = ExperimentConfig.from_file(RELEASED / name / "experiment.yaml")
+    for steps in (26, 32):  # The second goes on from a checkpoint of today's format.
+        longer = config.updated({"rollout.total_steps": steps})
+        trace = run_experiment(longer, tmp_path, resume=True).trace_path
+    [run] = score_traces(trace).columns[0].runs
+    assert (run.steps, run.early_end) == (32, None)
+    if name == "sac":  # That release could not save a Pendulum.
+        assert [(each["step"], each["world"]) for each in events_of(trace, "break")] == [
+            (20, "new")
+        ]
+    else:
+        rewards = [line["reward"] for line in steps_of(trace) if line["step"] >= 20]
+        assert rewards == pytest.approx(expected["rewards_when_resumed"])
+        assert events_of(trace, "break") == []

@@ -60,6 +60,8 @@ def serving(simulator: Simulator, access: Access, describe_first: bool) -> Itera
         try:
             yield address
         finally:
+            # A launch's one client has already ended its sessions, or given them up as stuck.
+            sessions.is_stopping = describe_first
             # With no grace at all, gRPC logs a line in each client that is just leaving.
             server.stop(0.2).wait()
 

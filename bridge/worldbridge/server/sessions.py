@@ -36,6 +36,8 @@ class Sessions:
         self._free_slots = threading.Semaphore(self.max_sessions)
         self._describing = threading.Lock()
         self._description: bytes | None = None
+        self.is_stopping = False
+        """A shared server is being stopped, so even a world in mid-step gets its time to close."""
 
     def describe(self) -> bytes:
         """A serialized `Description`. Unless a session has given one, it opens one to find out."""
@@ -59,6 +61,8 @@ class Sessions:
                         else:
                             yield worker.exchange(data)
                 finally:
+                    # Stopping abandons every session, and none of them is to blame.
+                    worker.may_be_stuck = not self.is_stopping
                     worker.stop(_SECONDS_TO_CLOSE)
         except BridgeError as error:
             yield error_response(error)

@@ -34,6 +34,8 @@ class Worker:
         self.name = name
         self._transport = transport
         self.is_abandoned = False
+        self.may_be_stuck = True
+        """Once it is abandoned, `stop` waits only briefly for it."""
 
     def exchange(self, request: bytes) -> bytes:
         """The worker's response. The client keeps the deadline, and `abandon` ends the wait."""
@@ -131,7 +133,9 @@ class WorkerProcess(Worker):
         self._listener.close()
         due = time.monotonic() + grace
         while self._transport and not self._ended.wait(_SECONDS_TO_CLOSE_IF_ABANDONED):
-            if (self.is_abandoned and not self._is_closing) or time.monotonic() > due:
+            if (
+                self.is_abandoned and self.may_be_stuck and not self._is_closing
+            ) or time.monotonic() > due:
                 break
         self._kill()
         kill_all(None, family)

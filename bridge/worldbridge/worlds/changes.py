@@ -7,6 +7,8 @@ from collections.abc import Collection
 from types import FunctionType, ModuleType
 from typing import Any
 
+from gymnasium import Space
+
 from worldbridge.worlds.randomness import GLOBAL_INSTANCES
 from worldbridge.worlds.sources import is_users
 
@@ -71,6 +73,8 @@ class _Describer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self._others or isinstance(value, ModuleType | property):
             return str, ()
+        if isinstance(value, Space):  # Its other attributes are fixed, or fill as it is printed.
+            return str, (), [vars(value).get("_np_random"), vars(value).get("spaces")]
         if isinstance(value, classmethod | staticmethod):
             return str, (), [value.__func__]
         if isinstance(value, FunctionType):

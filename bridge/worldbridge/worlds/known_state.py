@@ -63,7 +63,9 @@ _ENVS = {
     "FrozenLakeEnv": Attributes(("s", "lastaction")),
     "TaxiEnv": Attributes(("s", "lastaction", "fickle_step", "taxi_orientation")),
 }
-_MUJOCO = Attributes(("goal", "goal_pos", "cylinder_pos"), ignored=("data", "mujoco_renderer"))
+_MUJOCO = Attributes(
+    ("goal", "goal_pos", "cylinder_pos", "init_qpos"), ignored=("data", "mujoco_renderer")
+)
 _ATARI = Attributes(ignored=("ale", "step", "reset"))
 
 

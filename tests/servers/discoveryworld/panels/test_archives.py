@@ -8,6 +8,8 @@ import tarfile
 import imageio_ffmpeg
 import pytest
 
+from tests.processes import ROOT
+
 PANEL = "plant-nutrients-normal-1"
 SCRIPT = "</script><script>alert(1)</script>"
 POLICY = f"""
@@ -150,3 +152,9 @@ def test_a_replay_has_a_video_and_a_page_in_which_thoughts_stay_text(panel, arch
     assert SCRIPT not in page
     assert page.count("&lt;script&gt;alert(1)") >= 3
     assert imageio_ffmpeg.count_frames_and_secs(str(tmp_path / "replay.mp4"))[0] == 4
+
+
+def test_an_archive_of_the_first_release_verifies(panel):
+    stored = ROOT / "tests/cases/release_0_1_0/plant-nutrients-easy-1.tar.gz"
+    done = panel("verify", stored)
+    assert (done.exit_code, "1 verified" in done.output) == (0, True)
