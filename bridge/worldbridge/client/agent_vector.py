@@ -34,7 +34,7 @@ class AgentVectorEnv(RemoteVector):
         if self._observation_layout.record is None:
             raise InvalidInput("per_agent needs observations of a fixed size. Use launch_parallel.")
         self._everyone = list(range(count))
-        self._everyone_acts = pb.Step(slots=self._everyone).SerializeToString()
+        self._everyone_acts = self._step_rest(self._everyone)
         self._acting = dict.fromkeys(self._rows, self._everyone)
         self._restarts: dict[Session, bytes] = {}
 
@@ -60,13 +60,17 @@ class AgentVectorEnv(RemoteVector):
         self._acting = dict(zip(self._rows, map(list, turns), strict=True))
 
     def _restart(self, requests: Mapping[Session, bytes]) -> None:
-        def read(session: Session, reply: Reply) -> None:
-            slots, waiting = read_slots(reply[0].outcome, len(self._everyone))
-            self._take([self._rows[session][slot] for slot in slots], reply)
-            self._acting[session] = sorted({*self._acting[session], *slots} - waiting)
-
         self._worlds.scatter(requests, "reset")
-        self._worlds.gather(requests, "outcome", read)
+        self._worlds.gather(requests, "outcome", self._read_restart)
+
+    def _read_restart(self, session: Session, reply: Reply) -> None:
+        slots, waiting = read_slots(reply[0].outcome, len(self._everyone))
+        self._take([self._rows[session][slot] for slot in slots], reply)
+        self._acting[session] = sorted({*self._acting[session], *slots} - waiting)
+
+    def _step_rest(self, slots: list[int]) -> bytes:
+        restarts = self._worlds.description.resets_agents
+        return pb.Step(slots=slots, reset_on_end=restarts).SerializeToString()
 
     def _step_requests(self, actions: Any) -> dict[Session, bytes]:
         requests = {}
@@ -74,7 +78,7 @@ class AgentVectorEnv(RemoteVector):
             own, rest = actions[rows.start : rows.stop], self._everyone_acts
             if (acting := self._acting[session]) != self._everyone:
                 own = own[acting] if isinstance(own, np.ndarray) else [own[i] for i in acting]
-                rest = pb.Step(slots=acting).SerializeToString()
+                rest = self._step_rest(acting)
             requests[session] = self._request(own, rest)
         return requests
 
@@ -90,7 +94,10 @@ class AgentVectorEnv(RemoteVector):
         rows = own if len(slots) == len(own) else [own[slot] for slot in slots]
         ended = [row - own.start for row in self._take_step(rows, reply)]
         self._acting[session] = sorted({*slots} - {*ended} - waiting) if ended or waiting else slots
-        if len(ended) == len(slots):
+        if ended and reply[0].outcome.HasField("next_episodes"):
+            restarted = reply[0].outcome.next_episodes
+            self._read_restart(session, (restarted, restarted.observations))
+        elif len(ended) == len(slots):
             self._restarts[session] = reset_request({0: None})
         elif ended and session.description.resets_agents:
             self._restarts[session] = pb.Request(reset=pb.Reset(slots=ended)).SerializeToString()

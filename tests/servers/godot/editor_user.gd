@@ -35,6 +35,12 @@ func _ready() -> void:
 		await dock.command.finished
 		_report([dock.status.text, dock.output.get_parsed_text()])
 	_report([dock.chart.points.size(), agent.policy.resource_path])
+	for port: int in [0, 11010]:
+		environment.attach_port = port
+		EditorInterface.save_scene()
+		for plugin: Node in get_parent().get_children():
+			if plugin.get_script() == load("res://addons/worldbridge/editor/plugin.gd"):
+				_report(plugin._run_scene("res://main.tscn", []))
 	get_tree().quit()
 
 

@@ -35,6 +35,7 @@ def test_the_editor_leads_from_a_plain_game_to_an_agent_with_a_policy(coin_dash)
     ended = subprocess.run(line, capture_output=True, text=True, timeout=240)
     assert "SCRIPT ERROR" not in ended.stderr, ended.stderr
     shown = [json.loads(text) for text in re.findall(r"^out (.*)", ended.stdout, re.M)]
+    assert [shown.pop(), shown.pop()] == [["--fixed-fps", "60"], []]
     no_agent, bare_agent, bare_sensors, complete, chosen, rays, *jobs, (points, policy) = shown
 
     assert "no agent" in no_agent

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import worldbridge
-from tests.servers.godot.projects import Raw, playing
+from tests.servers.godot.projects import Raw, command, playing
 from worldbridge import ConnectionFailed, SimulatorError
 
 ASKER = """
@@ -89,7 +89,7 @@ def test_attaching_needs_a_secret_that_only_the_user_can_read(game, monkeypatch,
         assert not (secret.stat().st_mode | secret.parent.stat().st_mode) & (
             stat.S_IRWXG | stat.S_IRWXO
         )
-        worldbridge.launch(f"attach:127.0.0.1:{port}").close()
+        assert command("describe", f"attach:127.0.0.1:{port}").returncode == 0
         monkeypatch.setenv("HOME", str(tmp_path))
         for guess in (None, "0" * 64):
             if guess:

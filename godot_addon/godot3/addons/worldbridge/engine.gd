@@ -215,11 +215,8 @@ static func photograph(viewport: Viewport) -> Image:
 	return image
 
 
-static func ray_query_3d(ignored: Array) -> Array:
-	return ignored
-
-
-static func ray_query_2d(ignored: Array) -> Array:
+## What casts a sensor's rays, which in Godot 3 is only the bodies to ignore.
+static func ray_caster(_sensor: Node, _old, ignored: Array) -> Array:
 	return ignored
 
 

@@ -217,62 +217,67 @@ static func photograph(viewport: Viewport) -> Image:
 	return image
 
 
-static func ray_query_3d(ignored: Array) -> PhysicsRayQueryParameters3D:
-	return PhysicsRayQueryParameters3D.create(Vector3.ZERO, Vector3.ZERO, 0, ignored)
+## What casts a sensor's rays. A RayCast node is faster than a query, whose hit is a Dictionary.
+static func ray_caster(sensor: Node, old: Variant, ignored: Array) -> Node:
+	var ray: Variant = old
+	if ray == null:
+		ray = RayCast2D.new() if sensor is Node2D else RayCast3D.new()
+		ray.enabled = false
+		ray.visible = false
+		ray.top_level = true
+		add_hidden_child(sensor, ray)
+	ray.clear_exceptions()
+	for id: RID in ignored:
+		ray.add_exception_rid(id)
+	return ray
 
 
-static func ray_query_2d(ignored: Array) -> PhysicsRayQueryParameters2D:
-	return PhysicsRayQueryParameters2D.create(Vector2.ZERO, Vector2.ZERO, 0, ignored)
-
-
-## A ray sensor's values. [param ends] are its rays' ends along its own axes.
+## A ray sensor's values. [param ends] are its rays' ends along the axes of [param pose].
 static func cast_rays_3d(
-	sensor: Node3D, place: Transform3D, query: PhysicsRayQueryParameters3D, ends: PackedVector3Array
+	sensor: Node, pose: Transform3D, ray: RayCast3D, ends: PackedVector3Array
 ) -> PackedFloat32Array:
-	var space := sensor.get_world_3d().direct_space_state
-	var origin := place.origin
+	var origin := pose.origin
 	var length: float = sensor.length
 	var groups: PackedStringArray = sensor.groups
-	query.from = origin
-	query.collision_mask = sensor.collision_mask
-	query.collide_with_areas = sensor.sees_areas
+	ray.transform = pose
+	ray.collision_mask = sensor.collision_mask
+	ray.collide_with_areas = sensor.sees_areas
 	var stride := 1 + groups.size()
 	var values := PackedFloat32Array()
 	values.resize(stride * ends.size())
 	var index := 0
-	for end: Vector3 in place * ends:
-		query.to = end
-		var hit := space.intersect_ray(query)
-		if hit:
-			values[index] = 1.0 - origin.distance_to(hit["position"]) / length
+	for end: Vector3 in ends:
+		ray.target_position = end
+		ray.force_raycast_update()
+		if ray.is_colliding():
+			values[index] = 1.0 - origin.distance_to(ray.get_collision_point()) / length
 			if stride > 1:
-				_flag_groups(values, index + 1, hit["collider"], groups)
+				_flag_groups(values, index + 1, ray.get_collider(), groups)
 		index += stride
 	return values
 
 
 ## As [method cast_rays_3d]. The two are apart because typed calls are twice as fast.
 static func cast_rays_2d(
-	sensor: Node2D, place: Transform2D, query: PhysicsRayQueryParameters2D, ends: PackedVector2Array
+	sensor: Node, pose: Transform2D, ray: RayCast2D, ends: PackedVector2Array
 ) -> PackedFloat32Array:
-	var space := sensor.get_world_2d().direct_space_state
-	var origin := place.origin
+	var origin := pose.origin
 	var length: float = sensor.length
 	var groups: PackedStringArray = sensor.groups
-	query.from = origin
-	query.collision_mask = sensor.collision_mask
-	query.collide_with_areas = sensor.sees_areas
+	ray.transform = pose
+	ray.collision_mask = sensor.collision_mask
+	ray.collide_with_areas = sensor.sees_areas
 	var stride := 1 + groups.size()
 	var values := PackedFloat32Array()
 	values.resize(stride * ends.size())
 	var index := 0
-	for end: Vector2 in place * ends:
-		query.to = end
-		var hit := space.intersect_ray(query)
-		if hit:
-			values[index] = 1.0 - origin.distance_to(hit["position"]) / length
+	for end: Vector2 in ends:
+		ray.target_position = end
+		ray.force_raycast_update()
+		if ray.is_colliding():
+			values[index] = 1.0 - origin.distance_to(ray.get_collision_point()) / length
 			if stride > 1:
-				_flag_groups(values, index + 1, hit["collider"], groups)
+				_flag_groups(values, index + 1, ray.get_collider(), groups)
 		index += stride
 	return values
 

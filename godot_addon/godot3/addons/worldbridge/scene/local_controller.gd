@@ -78,7 +78,7 @@ func begin_episode(arguments) -> String:
 	_ticks = 0
 	_driver.begin_episode()
 	arena.begin_episode(arguments, 0)
-	arena.bodies.finish_teleports(arena.scope)
+	_registry.finish_teleports(arena)
 	return problem
 
 

@@ -7,23 +7,25 @@ export var groups: PoolStringArray
 export(int, LAYERS_3D_PHYSICS) var collision_mask := 1
 export var sees_areas := true
 
-var _query = null
+var _caster = null
+var _knows_carriers := false
 var _ends := PoolVector3Array()
 ## The settings that [member _ends] was worked out for.
 var _shape := []
 
 
 func _enter_tree() -> void:
-	_query = null  # Other bodies may carry it now.
+	_knows_carriers = false
 
 
 ## For each ray: how near its hit is, from 0 to 1, then a flag for each group.
 func read() -> PoolRealArray:
-	if _query == null:
-		_query = _Compat.ray_query_3d(_Readings.carriers(self))
+	if not _knows_carriers:
+		_knows_carriers = true
+		_caster = _Compat.ray_caster(self, _caster, _Readings.carriers(self))
 		_Readings.check_groups(self, groups)
 	_update_ends()
-	return _Compat.cast_rays_3d(self, get_pose(), _query, _ends)
+	return _Compat.cast_rays_3d(self, get_pose(), _caster, _ends)
 
 
 func get_lines() -> Array:

@@ -69,6 +69,8 @@ func load_scene() -> String:
 	if _packed == null:
 		return "Godot could not load %s as a scene." % _scene_path
 	name = _packed.resource_path.get_file().get_basename()
+	if _Nodes.environments(_tree.root).empty():  # Only the autoloads have run.
+		_state.time_scale_before = Engine.time_scale
 	_lasting = _tree.root.get_children()
 	_lasting.erase(_tree.current_scene)
 	sequence.start(self, 0, null)
@@ -174,7 +176,7 @@ func begin_episode(arguments) -> String:
 		arena.begin_episode(arguments, 0)
 		if not registry.is_in_tree():
 			return _left_at_once()
-		arena.bodies.finish_teleports(arena.scope)
+		registry.finish_teleports(arena)
 	repeat_action = registry.arenas[0].environment.repeat_action
 	if driver == null and registry.slots.size() > registry.trained.size():
 		driver = _LocalDriver.new(registry)
@@ -202,7 +204,9 @@ func restart(slots: Array, arguments, step: int) -> String:
 				if not slot.is_in_scene():
 					return "%s cannot start again: the game has freed it." % slot.name
 				arena.restart(slot, arguments, step)
-		arena.bodies.finish_teleports(arena.scope)
+		if not arena.is_in_tree():
+			return _left_at_once()
+		registry.finish_teleports(arena)
 	return ""
 
 

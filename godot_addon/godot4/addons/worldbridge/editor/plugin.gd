@@ -4,6 +4,7 @@ extends EditorPlugin
 
 const _Dock = preload("dock.gd")
 const _Inspector = preload("inspector.gd")
+const _Warnings = preload("warnings.gd")
 
 const _AUTOLOAD = "Worldbridge"
 const _SECONDS_BETWEEN_CHECKS = 1.0
@@ -17,6 +18,9 @@ func _enter_tree() -> void:
 	add_control_to_dock(DOCK_SLOT_RIGHT_BL, _dock)
 	_inspector = _Inspector.new()
 	add_inspector_plugin(_inspector)
+	EditorInterface.get_resource_filesystem().filesystem_changed.connect(_on_file_changed)
+	resource_saved.connect(_on_file_changed)
+	scene_saved.connect(_on_file_changed)
 	# A warning may depend on any node, script or project setting, and no one signal tells of all.
 	var timer := Timer.new()
 	timer.timeout.connect(_dock.update_warnings)
@@ -25,6 +29,9 @@ func _enter_tree() -> void:
 
 
 func _exit_tree() -> void:
+	EditorInterface.get_resource_filesystem().filesystem_changed.disconnect(_on_file_changed)
+	resource_saved.disconnect(_on_file_changed)
+	scene_saved.disconnect(_on_file_changed)
 	remove_inspector_plugin(_inspector)
 	remove_control_from_docks(_dock)
 	_dock.free()
@@ -44,6 +51,10 @@ func _run_scene(scene: String, arguments: PackedStringArray) -> PackedStringArra
 	if packed != null and _opens_port(packed.get_state()):
 		arguments.append_array(["--fixed-fps", str(_ticks_per_second())])
 	return arguments
+
+
+func _on_file_changed(_file: Variant = null) -> void:
+	_Warnings.forget_searches()
 
 
 static func _ticks_per_second() -> int:

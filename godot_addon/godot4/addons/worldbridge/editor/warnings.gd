@@ -11,9 +11,8 @@ const _Readings = preload("../sensors/readings.gd")
 const _SIZES = [
 	"rays", "rows", "columns", "count", "length", "max_distance", "max_speed", "width", "height"
 ]
-const _MILLISECONDS_BETWEEN_SEARCHES = 5000
 
-## What searching the project's files gave, by what was asked, with the time of the search.
+## What searching the project's files gave, by what was asked.
 static var _searched := {}
 
 
@@ -28,6 +27,11 @@ static func of(node: Node) -> PackedStringArray:
 	if node is _EnvWorld and not node.has_method("get_data"):
 		return ["%s is an RLEnvWorld, so its script must define get_data." % node.name]
 	return []
+
+
+## Call when a file of the project has changed.
+static func forget_searches() -> void:
+	_searched.clear()
 
 
 ## The names in the project's Input Map. In the editor, InputMap holds the editor's own.
@@ -46,7 +50,7 @@ static func _of_environment(environment: Node) -> Array:
 	if environment.repeat_action < 1:
 		warnings.append("%s's repeat_action must be at least 1." % environment.name)
 	var agents := _Nodes.agents(_Nodes.scope(environment))
-	if agents.is_empty() and not _has_own_script(environment):
+	if agents.is_empty() and not _Nodes.has_own_script(environment):
 		warnings.append("The scene has no agent. Add an RLAgent, RLAgent2D or RLAgent3D.")
 	var has_end := agents.any(func(agent: Node) -> bool: return not agent.end_signals.is_empty())
 	if agents and environment.max_steps == 0 and not has_end:
@@ -61,7 +65,7 @@ static func _of_agent(agent: Node, scene: Node) -> Array:
 	warnings = warnings.filter(func(warning: String) -> bool: return not warning.begins_with("'/"))
 	var is_counted: bool = agent.discrete_actions + agent.continuous_actions > 0
 	if agent.has_method("set_action") and not is_counted and agent.input_actions.is_empty():
-		if not "func get_action_space" in agent.get_script().source_code:
+		if not _Nodes.overrides(agent, "get_action_space"):
 			var text := "%s has no action space. Set its discrete_actions or continuous_actions."
 			warnings.append(text % agent.name)
 	var is_paid: bool = not agent.reward_sources.is_empty() or agent.reward_each_second != 0
@@ -112,16 +116,11 @@ static func _is_main_scene(scene: Node) -> bool:
 	return main in ["", scene.scene_file_path]
 
 
-static func _has_own_script(node: Node) -> bool:
-	return not node.get_script().resource_path.begins_with("res://addons/worldbridge/")
-
-
 static func _is_called(names: String) -> bool:
 	return _search(names, _ProjectFiles.scripts_match.bind("\\b(%s)\\b" % names))
 
 
 static func _search(what: String, search: Callable) -> Variant:
-	var now := Time.get_ticks_msec()
-	if not _searched.has(what) or now - _searched[what][0] > _MILLISECONDS_BETWEEN_SEARCHES:
-		_searched[what] = [now, search.call()]
-	return _searched[what][1]
+	if not _searched.has(what):
+		_searched[what] = search.call()
+	return _searched[what]

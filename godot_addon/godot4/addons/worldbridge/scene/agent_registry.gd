@@ -25,6 +25,7 @@ var presses_input := false
 var _has_trainer := false
 var _root: Variant = null
 var _by_name := {}
+var _tree_changes := 0
 
 
 func _init(tree: SceneTree, has_trainer: bool) -> void:
@@ -75,6 +76,11 @@ func register_new_agents() -> String:
 			agent._agent_slot.join()
 			agent._agent_slot.asked = asked
 	return ""
+
+
+## Call after a reset has moved an arena's nodes.
+func finish_teleports(arena: _Arena) -> void:
+	arena.bodies.finish_teleports(arena.scope, _tree_changes)
 
 
 func is_in_tree() -> bool:
@@ -190,13 +196,13 @@ func _add_slot(name: String, agent: Node, arena: int, action_space: Dictionary) 
 
 
 func _on_node_added(node: Node) -> void:
-	for arena: _Arena in arenas:
-		arena.bodies.is_stale = true
+	_tree_changes += 1
 	if "_agent_slot" in node:
 		new_agents.append(node)
 		changed[0] = true
 
 
 func _on_node_removed(node: Node) -> void:
+	_tree_changes += 1
 	if "_agent_slot" in node or "_has_controller" in node:
 		changed[0] = true

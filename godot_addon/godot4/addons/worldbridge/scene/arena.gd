@@ -24,7 +24,6 @@ var rebuilds := false
 func adopt(new_environment: Node) -> String:
 	environment = new_environment
 	scope = _Nodes.scope(environment)
-	bodies.is_stale = true
 	if environment.repeat_action < 1:
 		return "%s's repeat_action must be at least 1." % environment.name
 	var problem := _find_world()
@@ -80,8 +79,7 @@ func restart(slot: RefCounted, arguments: Variant, step: int) -> void:
 
 ## Whether one agent can be put back while the rest go on. With no script, nothing would do that.
 static func can_restart(agent: Node) -> bool:
-	var has_script: bool = not agent.get_script().resource_path.begins_with("res://addons/worldbridge")
-	return has_script or agent.start_methods.size() > 0
+	return _Nodes.has_own_script(agent) or agent.start_methods.size() > 0
 
 
 ## Brings what the agents share up to date, before they are observed.
@@ -131,12 +129,8 @@ static func _reset(node: Node, arguments: Variant) -> void:
 
 
 static func _overrides_reset(node: Node) -> bool:
-	var definitions := 0
-	if node.get_script() != null:
-		for method: Dictionary in node.get_script().get_script_method_list():
-			definitions += int(method["name"] == "reset")
 	var inherits_one: bool = node is _EnvWorld or _Nodes.is_agent(node)
-	return definitions > int(inherits_one)
+	return _Nodes.overrides(node, "reset") if inherits_one else node.has_method("reset")
 
 
 # A function that waits returns its own state, and would finish after the first observation.

@@ -4,26 +4,37 @@ extends RefCounted
 const _Compat = preload("../engine.gd")
 const _Nodes = preload("nodes.gd")
 
-var rays := []
-## Nodes have been added since the scene was last searched.
-var is_stale := true
+const _TRANSFORM_2D = PhysicsServer2D.BODY_STATE_TRANSFORM
+const _TRANSFORM_3D = PhysicsServer3D.BODY_STATE_TRANSFORM
 
-## The nodes whose transform a server has a copy of.
-var _mirrored := []
-var _bodies := []
+var rays := []
+
+var _searched_at := -1
+# The nodes whose transform a server has a copy of. They are typed, since that is much faster.
+var _mirrored_2d: Array[Node2D] = []
+var _mirrored_3d: Array[Node3D] = []
+var _bodies_2d: Array[PhysicsBody2D] = []
+var _bodies_3d: Array[PhysicsBody3D] = []
 
 
 ## Left alone, a moved kinematic body stays where it was for one more physics step, and there it
-## sets off the areas of the new episode.
-func finish_teleports(scene: Node) -> void:
-	if is_stale:
+## sets off the areas of the new episode. [param tree_changes] counts nodes that came or went.
+func finish_teleports(scene: Node, tree_changes: int) -> void:
+	if tree_changes != _searched_at:
+		_searched_at = tree_changes
 		_search(scene)
-	for node: Variant in _mirrored:
-		if is_instance_valid(node) and node.is_inside_tree():
-			node.force_update_transform()
-	for body: Variant in _bodies:
-		if is_instance_valid(body) and body.is_inside_tree():
-			_place(PhysicsServer3D if body is PhysicsBody3D else PhysicsServer2D, body)
+	for node: Node2D in _mirrored_2d:
+		node.force_update_transform()
+	for node: Node3D in _mirrored_3d:
+		node.force_update_transform()
+	for body: PhysicsBody2D in _bodies_2d:
+		var known: Transform2D = PhysicsServer2D.body_get_state(body.get_rid(), _TRANSFORM_2D)
+		if known != body.global_transform:
+			_place(PhysicsServer2D, body)
+	for body: PhysicsBody3D in _bodies_3d:
+		var known: Transform3D = PhysicsServer3D.body_get_state(body.get_rid(), _TRANSFORM_3D)
+		if known != body.global_transform:
+			_place(PhysicsServer3D, body)
 
 
 ## Gives a new scene simple shapes of its own. A script that resizes one would otherwise change it
@@ -48,26 +59,27 @@ func recast_rays() -> void:
 
 
 func _search(scene: Node) -> void:
-	is_stale = false
-	rays.clear()
-	_mirrored.clear()
-	_bodies.clear()
+	for list: Array in [rays, _mirrored_2d, _mirrored_3d, _bodies_2d, _bodies_3d]:
+		list.clear()
 	var draws := _Compat.has_display()
 	for node: Variant in _Nodes.descendants(scene):
 		if node is RayCast3D or node is RayCast2D:
 			rays.append(node)
-		elif node is PhysicsBody3D or node is PhysicsBody2D:
-			_bodies.append(node)
-		if node is Node3D or node is Node2D:
-			if draws or node.is_transform_notification_enabled():
-				_mirrored.append(node)
+		elif (node is PhysicsBody3D or node is PhysicsBody2D) and not _is_static(node):
+			(_bodies_2d if node is Node2D else _bodies_3d).append(node)
+		if node is Node2D or node is Node3D:
+			var is_only_drawn: bool = node is MeshInstance3D or not node.is_transform_notification_enabled()
+			if draws or not is_only_drawn:
+				(_mirrored_2d if node is Node2D else _mirrored_3d).append(node)
 
 
-static func _place(server, body) -> void:
+static func _is_static(body: Node) -> bool:
+	return body.get_class().begins_with("StaticBody")
+
+
+static func _place(server: Variant, body: Variant) -> void:
 	var id: RID = body.get_rid()
-	if server.body_get_mode(id) != server.BODY_MODE_KINEMATIC:
-		return
-	if server.body_get_state(id, server.BODY_STATE_TRANSFORM) != body.global_transform:
+	if server.body_get_mode(id) == server.BODY_MODE_KINEMATIC:
 		server.body_set_mode(id, server.BODY_MODE_STATIC)
 		server.body_set_state(id, server.BODY_STATE_TRANSFORM, body.global_transform)
 		server.body_set_mode(id, server.BODY_MODE_KINEMATIC)

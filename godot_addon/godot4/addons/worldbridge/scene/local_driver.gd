@@ -53,12 +53,12 @@ func _follow_policy(slot) -> void:
 	_act(slot, policy.decide(observation))
 
 
-# In ticks whatever the time scale, as in training.
 func _ticks_between_decisions(slot) -> int:
 	var interval = slot.agent.policy.get("interval")
-	if not interval:
+	var tick: float = slot.agent.get_physics_process_delta_time()
+	if not interval or tick == 0.0:
 		return _registry.arenas[slot.arena].environment.repeat_action
-	return maxi(1, int(round(interval * Engine.physics_ticks_per_second)))
+	return maxi(1, int(round(interval / tick)))
 
 
 func _act(slot, action) -> void:

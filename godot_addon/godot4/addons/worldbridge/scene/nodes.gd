@@ -56,6 +56,19 @@ static func scope(environment: Node) -> Node:
 	return found
 
 
+## Whether one of the addon's nodes has a script of the game's, which extends the addon's.
+static func has_own_script(node: Node) -> bool:
+	return not node.get_script().resource_path.begins_with("res://addons/worldbridge/")
+
+
+## Whether a script of the game's defines a method that the addon's defines too.
+static func overrides(node: Node, method_name: String) -> bool:
+	var definitions := 0
+	for method: Dictionary in node.get_script().get_script_method_list():
+		definitions += int(method["name"] == method_name)
+	return definitions > 1
+
+
 static func is_in_tree(node: Variant) -> bool:
 	return is_instance_valid(node) and node.is_inside_tree()
 

@@ -35,6 +35,16 @@ func conform(space: Dictionary, value, place: String):
 	return integers[0] if integers != null and space["kind"] == "discrete" else integers
 
 
+## An array as a PackedFloat32Array, or as it is if it holds anything but numbers and bools.
+static func as_floats(values: Array) -> Variant:
+	var floats := PackedFloat32Array(values)
+	# What is no number becomes a zero, so counting zeros checks every item with no loop.
+	var unexplained := floats.count(0.0) - values.count(0.0)
+	if unexplained == 0 or unexplained == values.count(0) + values.count(false):
+		return floats
+	return values
+
+
 ## The index of the first NaN in a list of numbers, or -1.
 static func find_nan(values: Variant) -> int:
 	for index: int in values.size() if _Compat.is_list(values) else 0:
@@ -82,11 +92,13 @@ func unpack_action(space: Dictionary, source: StreamPeerBuffer):
 		return _refuse("%d is not in %s" % [choice, _Spaces.to_text(space)])
 	if space.has("shape"):
 		var floats := PackedFloat32Array()
-		for _index in space["shape"][0]:
+		var low: float = space["low"]
+		var high: float = space["high"]
+		for _index: int in space["shape"][0] as int:
 			var number := source.get_float()
 			if is_nan(number):
 				return _refuse("it holds NaN")
-			floats.append(clampf(number, space["low"], space["high"]))
+			floats.append(clampf(number, low, high))
 		return floats
 	var action := {}
 	for key in space["entries"]:
@@ -121,13 +133,10 @@ func _conform_box(space: Dictionary, value, place: String):
 			return _refuse("%s must stay an Image of %d by %d pixels" % [place, shape[1], shape[0]])
 		return _Spaces.pixels(value)
 	if dtype == "float32":
+		if value is Array:
+			value = as_floats(value)
 		if value is PackedFloat32Array and value.size() == shape[0]:
 			return value
-		if value is Array and value.size() == shape[0]:
-			# What is no number becomes a zero, so counting zeros checks every item with no loop.
-			var floats := PackedFloat32Array(value)
-			if floats.count(0.0) == value.count(0.0) + value.count(0):
-				return floats
 		var numbers = _conform_numbers(value, shape[0], place)
 		return null if numbers == null else PackedFloat32Array(numbers)
 	if dtype == "float64":

@@ -12,23 +12,25 @@ extends "res://addons/worldbridge/sensors/sensor_2d.gd"
 @export_flags_2d_physics var collision_mask := 1
 @export var sees_areas := true
 
-var _query: Variant = null
+var _caster: Variant = null
+var _knows_carriers := false
 var _ends := PackedVector2Array()
 ## The settings that [member _ends] was worked out for.
 var _shape := Vector3.ZERO
 
 
 func _enter_tree() -> void:
-	_query = null  # Other bodies may carry it now.
+	_knows_carriers = false
 
 
 ## For each ray from left to right: how near its hit is, from 0 to 1, then a flag for each group.
 func read() -> PackedFloat32Array:
-	if _query == null:
-		_query = _Compat.ray_query_2d(_Readings.carriers(self))
+	if not _knows_carriers:
+		_knows_carriers = true
+		_caster = _Compat.ray_caster(self, _caster, _Readings.carriers(self))
 		_Readings.check_groups(self, groups)
 	_update_ends()
-	return _Compat.cast_rays_2d(self, _get_unmirrored_pose(), _query, _ends)
+	return _Compat.cast_rays_2d(self, _get_unmirrored_pose(), _caster, _ends)
 
 
 func get_lines() -> Array:

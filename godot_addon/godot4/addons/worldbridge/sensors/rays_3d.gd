@@ -8,23 +8,25 @@ extends "res://addons/worldbridge/sensors/sensor_3d.gd"
 @export_flags_3d_physics var collision_mask := 1
 @export var sees_areas := true
 
-var _query: Variant = null
+var _caster: Variant = null
+var _knows_carriers := false
 var _ends := PackedVector3Array()
 ## The settings that [member _ends] was worked out for.
 var _shape := []
 
 
 func _enter_tree() -> void:
-	_query = null  # Other bodies may carry it now.
+	_knows_carriers = false
 
 
 ## For each ray: how near its hit is, from 0 to 1, then a flag for each group.
 func read() -> PackedFloat32Array:
-	if _query == null:
-		_query = _Compat.ray_query_3d(_Readings.carriers(self))
+	if not _knows_carriers:
+		_knows_carriers = true
+		_caster = _Compat.ray_caster(self, _caster, _Readings.carriers(self))
 		_Readings.check_groups(self, groups)
 	_update_ends()
-	return _Compat.cast_rays_3d(self, get_pose(), _query, _ends)
+	return _Compat.cast_rays_3d(self, get_pose(), _caster, _ends)
 
 
 func get_lines() -> Array:

@@ -30,12 +30,18 @@ var _ticks := 0
 var _steps := 0
 ## The agents that start again after this tick, and the options for them.
 var _restarting := []
+## The client wants agents that end while others go on to start again within the step.
+var _resets_on_end := false
+## The response to that step, while they do.
+var _step_response := []
 ## The agents whose actions the next step must bring.
 var _acting := []
 var _action_bytes := 0
 ## What surrounds their actions in that step's request, as protobuf libraries write it.
 var _usual_head := PackedByteArray()
 var _usual_tail := PackedByteArray()
+## The agents that those two were worked out for.
+var _usual_for := []
 ## Until this step, and unless the registry has changed, the rows stay as they are.
 var _unchanged_until := 0
 
@@ -69,6 +75,10 @@ func step(fields: Dictionary) -> Variant:
 		return _invalid("no episode is under way. Call reset first.")
 	if _registry.trained.size() > 1 and _Wire.get_integers(fields, 3) != _indices(_acting):
 		return _invalid("this step needs actions from exactly the slots %s." % [_indices(_acting)])
+	if _resets_on_end != (_Wire.get_integer(fields, 5) != 0):
+		_resets_on_end = not _resets_on_end
+		_usual_for = []
+		_expect_step()
 	_actions.data_array = _Wire.get_bytes(fields, 1)
 	if _actions.get_size() != _action_bytes:
 		return _invalid("the actions are %d bytes, not %d." % [_actions.get_size(), _action_bytes])
@@ -90,20 +100,11 @@ func restart(indices: Array, arguments: Variant) -> Variant:
 	if _scene.is_spent or not _scene.is_in_tree():
 		return _invalid("no episode is under way. Call reset first.")
 	var slots := []
-	var must_drain := _registry.presses_input
 	for index: int in indices:
 		if index < 0 or index >= _registry.trained.size() or (slots and index <= slots[-1].index):
 			return _invalid("the slots %s are not the scene's, in ascending order." % [indices])
 		slots.append(_registry.trained[index])
-		must_drain = must_drain or slots[-1].touched_tick == Engine.get_physics_frames()
-	_restarting = [slots, arguments]
-	if not must_drain:
-		return _finish_restart()
-	# What the game deferred in this tick has yet to run, and would undo the reset.
-	_hold.pause(false)
-	_unchanged_until = 0
-	is_running = true
-	return null
+	return _begin_restart(slots, arguments)
 
 
 ## Call once in each tick while [member is_running]. Gives the response once it is ready.
@@ -114,7 +115,7 @@ func tick() -> Variant:
 			return _write()
 	else:
 		var response: Variant = _tick_with_changes()
-		if response != null or _scene.is_resetting():
+		if response != null or _scene.is_resetting() or not _restarting.is_empty():
 			return response
 	if _scene.driver != null:
 		_scene.driver.tick()
@@ -126,6 +127,7 @@ func abandon() -> void:
 	is_running = false
 	is_live = false
 	_restarting = []
+	_step_response = []
 	_hold.release()
 	_scene.sequence.cancel()
 	_scene.is_spent = true
@@ -154,11 +156,30 @@ func _tick_with_changes() -> Variant:
 	return null
 
 
+func _begin_restart(slots: Array, arguments: Variant) -> Variant:
+	_restarting = [slots, arguments]
+	var must_drain := _registry.presses_input
+	for slot: _AgentSlot in slots:
+		must_drain = must_drain or slot.touched_tick == Engine.get_physics_frames()
+	if not must_drain:
+		return _finish_restart()
+	# What the game deferred in this tick has yet to run, and would undo the reset.
+	_hold.pause(false)
+	_unchanged_until = 0
+	is_running = true
+	return null
+
+
 func _finish_restart() -> Variant:
 	var slots: Array = _restarting[0]
 	var problem := _scene.restart(slots, _restarting[1], _steps)
 	_restarting = []
-	return _respond(slots, false) if problem == "" else _failed(problem)
+	if problem != "":
+		return _failed(problem)
+	var response: Variant = _respond(slots, false)
+	if _step_response.is_empty():
+		return response
+	return _Outcomes.with_next_episodes(_step_response.pop_back(), response)
 
 
 # Every action is checked before any is taken.
@@ -216,13 +237,19 @@ func _rows_if_ready(is_gone: bool) -> Array:
 func _respond(rows: Array, is_step: bool) -> Variant:
 	_outcomes.set_rows(rows, is_step)
 	var is_usual := is_step
+	var ended := []
 	for slot: _AgentSlot in rows:
 		if is_step and (slot.terminated or slot.truncated):
 			slot.present = false
+			ended.append(slot)
 		is_usual = is_usual and slot.present and not slot.on_request
 	_registry.changed[0] = not is_usual
-	_expect_step()
-	return _write()
+	# When all have ended, the client resets the whole scene.
+	if not _resets_on_end or ended.is_empty() or ended.size() == rows.size():
+		_expect_step()
+		return _write()
+	_step_response = [_outcomes.write_parts()]
+	return _failed(_outcomes.problem) if _step_response[0] == null else _begin_restart(ended, null)
 
 
 func _expect_step() -> void:
@@ -240,7 +267,12 @@ func _expect_step() -> void:
 		if slot.asked or not slot.on_request or is_alone:
 			_acting.append(slot)
 			_action_bytes += slot.action_bytes
+	if _acting == _usual_for:
+		return
+	_usual_for = _acting.duplicate()
 	_usual_tail = PackedByteArray() if is_alone else _Wire.integers(3, _indices(_acting))
+	if _resets_on_end:
+		_usual_tail += _Wire.integer(5, 1)
 	_usual_head = _Wire.head(1, _action_bytes)
 	_usual_head = _Wire.head(1, _usual_head.size() + _action_bytes + _usual_tail.size()) + _usual_head
 

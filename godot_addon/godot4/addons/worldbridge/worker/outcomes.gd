@@ -72,8 +72,27 @@ func set_rows(slots: Array, is_step: bool) -> void:
 		_tail += _Wire.integers(6, indices) + _Wire.integers(7, waiting)
 
 
+## A step's response, from its [method write_parts], with that of the restart that followed it.
+static func with_next_episodes(parts: Array, restart: PackedByteArray) -> PackedByteArray:
+	return _Wire.sized(1, parts[0]) + _Wire.sized(2, parts[1] + _Wire.sized(8, restart))
+
+
 ## The response, or null.
-func write():
+func write() -> Variant:
+	var parts: Variant = write_parts()
+	if parts == null:
+		return null
+	var observations: PackedByteArray = parts[0]
+	var outcome: PackedByteArray = parts[1]
+	if observations.size() != _observations_head[0]:
+		_observations_head = [observations.size(), _Wire.head(1, observations.size())]
+	if outcome.size() != _outcome_head[0]:
+		_outcome_head = [outcome.size(), _Wire.head(2, outcome.size())]
+	return _observations_head[1] + observations + _outcome_head[1] + outcome
+
+
+## The packed observations and the Outcome message, or null.
+func write_parts() -> Variant:
 	var is_plain := _are_floats
 	for arena: _Arena in _arenas:
 		arena.look()
@@ -91,12 +110,7 @@ func write():
 				return _fail("%s's reward is NaN." % slot.name)
 			_rewards.put_double(slot.reward)
 			slot.reward = 0.0
-	var outcome: PackedByteArray = _rewards_head + _rewards.data_array + _tail + infos
-	if observations.size() != _observations_head[0]:
-		_observations_head = [observations.size(), _Wire.head(1, observations.size())]
-	if outcome.size() != _outcome_head[0]:
-		_outcome_head = [outcome.size(), _Wire.head(2, outcome.size())]
-	return _observations_head[1] + observations + _outcome_head[1] + outcome
+	return [observations, _rewards_head + _rewards.data_array + _tail + infos]
 
 
 # The usual case, with as few calls as can be: each costs as much as the work.
@@ -110,6 +124,8 @@ func _observe_floats() -> Variant:
 			arena = slot.arena
 			request = arenas[arena].observer.request
 		var own: Variant = slot.source.get_data(request, null)
+		if own is Array:
+			own = _Samples.as_floats(own)
 		if not (own is PackedFloat32Array and own.size() == slot.float_count):
 			own = arenas[arena].observer.combine(slot, own)
 			if own == null:
