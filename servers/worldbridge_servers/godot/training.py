@@ -51,6 +51,8 @@ class ReturnReport:
             self.print(step)
 
     def print(self, step: int) -> None:
+        if step == self._reported:
+            return
         self._read()
         self._reported = step
         returns = self._returns or self._running.values()
