@@ -32,6 +32,10 @@ func _physics_process(_delta):
     if position.x >= 3:
         score += 2
         emit_signal("died")
+    if position.x > 0 and Input.is_action_pressed("ui_cancel"):
+        score = 10
+        get_tree().reload_current_scene()
+    score += int(Input.is_action_pressed("ui_up"))
 """
 AGENT = {
     "type": "Node2D",
@@ -76,6 +80,12 @@ def test_signals_and_properties_pay_and_a_signal_ends_the_episode(own_game):
             env.reset(seed=seed)
             steps = [env.step({"ui_right": 1, "ui_accept": 1})[1:3] for _ in range(2)]
             assert steps == [(pytest.approx(-1 + 0.1), False), (pytest.approx(1 + 0.05), True)]
+
+
+def test_a_score_that_the_game_puts_back_as_it_ends_is_no_loss(own_game):
+    with launch(own_game, input_actions=["ui_right", "ui_up", "ui_cancel"], input_mode=1) as env:
+        env.reset()
+        assert [env.step(action)[1:3] for action in (1, 2, 3)] == [(0, 0), (0.5, 0), (0, 1)]
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ func end(cut_short: bool) -> void:
 	touched_tick = Engine.get_physics_frames()
 	if present and not has_ended():
 		if reward_sources != null:
-			reward_sources.pay()
+			reward_sources.pay_last()
 		changed[0] = true
 		takes_plain_reward = false
 		truncated = cut_short

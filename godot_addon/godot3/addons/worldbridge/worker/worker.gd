@@ -130,8 +130,9 @@ func _attach(connection: _Connection, request: PoolByteArray) -> void:
 		text += "trainer's speed. Start it with --fixed-fps %d: in the editor, put that in the "
 		text += "project setting Main Run Args."
 		_AttachPort.refuse(connection, text % Engine.iterations_per_second)
-	elif not OS.is_debug_build():
-		_AttachPort.refuse(connection, "a release export hides script errors. Attach to a debug one.")
+	elif not OS.is_debug_build() and OS.get_environment("WORLDBRIDGE_ALLOW_RELEASE") == "":
+		var way_out := "Export with debug, or start it with WORLDBRIDGE_ALLOW_RELEASE=1."
+		_AttachPort.refuse(connection, "a release export hides script errors. " + way_out)
 	else:
 		for child in get_children():
 			if child is _LocalController:

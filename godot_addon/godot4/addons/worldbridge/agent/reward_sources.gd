@@ -10,7 +10,7 @@ var problems := []
 
 var _agent: Node
 var _signals := []
-## For each property that pays: its Member, its weight and its last value.
+## For each property that pays: its Member, its weight, its last value and its first.
 var _properties := []
 var _paid_tick := 0
 
@@ -25,7 +25,7 @@ func _init(agent: Node) -> void:
 		elif member.kind == _Member.Kind.SIGNAL:
 			_signals.append([member, _SignalHandler.new(agent, weight, _component(member.name), false)])
 		elif member.kind == _Member.Kind.PROPERTY:
-			_properties.append([member, weight, 0.0])
+			_properties.append([member, weight, 0.0, 0.0])
 	for named: String in agent.end_signals:
 		var ending := _find(named, "end_signals", _Member.Kind.SIGNAL)
 		_signals.append([ending, _SignalHandler.new(agent, 0.0, "", true)])
@@ -40,7 +40,7 @@ func connect_signals() -> void:
 		_Compat.connect_to(each[0].node, each[0].name, each[1], "handle")
 	for each: Array in _properties:
 		# A node that is about to be freed, with its scene or alone, has its last value now.
-		_Compat.connect_to(each[0].node, "tree_exiting", self, "pay")
+		_Compat.connect_to(each[0].node, "tree_exiting", self, "pay_last")
 
 
 ## Takes the present values as those that are paid for.
@@ -48,10 +48,11 @@ func begin() -> void:
 	_paid_tick = Engine.get_physics_frames()
 	for each: Array in _properties:
 		each[2] = _number(each[0], 0.0)
+		each[3] = each[2]
 
 
 ## Pays for the time and for each property's change since the last call.
-func pay() -> void:
+func pay(is_ending := false) -> void:
 	if not is_instance_valid(_agent) or _agent._agent_slot.has_ended():
 		return
 	if _agent.reward_each_second != 0:
@@ -61,9 +62,14 @@ func pay() -> void:
 		_paid_tick += ticks
 	for each: Array in _properties:
 		var value := _number(each[0], each[2])
-		if value != each[2]:
+		# A game that is over may already have put its score back, which is no loss.
+		if value != each[2] and not (is_ending and value == each[3]):
 			_agent.add_reward(each[1] * (value - each[2]), _component(each[0].name))
 			each[2] = value
+
+
+func pay_last() -> void:
+	pay(true)
 
 
 func _find(named: String, setting: String, kinds: int) -> _Member:
