@@ -188,7 +188,7 @@ static func has_display() -> bool:
 static func line_material() -> Material:
 	var material := SpatialMaterial.new()
 	material.flags_unshaded = true
-	material.flags_transparent = true
+	material.vertex_color_is_srgb = true
 	material.vertex_color_use_as_albedo = true
 	return material
 

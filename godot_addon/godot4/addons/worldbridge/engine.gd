@@ -192,7 +192,7 @@ static func has_display() -> bool:
 static func line_material() -> Material:
 	var material := StandardMaterial3D.new()
 	material.shading_mode = BaseMaterial3D.SHADING_MODE_UNSHADED
-	material.transparency = BaseMaterial3D.TRANSPARENCY_ALPHA
+	material.vertex_color_is_srgb = true
 	material.vertex_color_use_as_albedo = true
 	return material
 
