@@ -171,6 +171,14 @@ static func finish_tween(tween) -> void:
 	tween.custom_step(60.0)
 
 
+static func pressed_actions() -> Array:
+	var pressed := []
+	for action in InputMap.get_actions():
+		if Input.is_action_pressed(action):
+			pressed.append(action)
+	return pressed
+
+
 static func button_name(event: InputEvent) -> String:
 	if event is InputEventKey:
 		return "key %d %d" % [event.scancode, event.physical_scancode]

@@ -175,6 +175,12 @@ static func finish_tween(tween: Tween) -> void:
 		tween.custom_step(3600.0)
 
 
+static func pressed_actions() -> Array:
+	if not Input.is_anything_pressed():
+		return []
+	return InputMap.get_actions().filter(Input.is_action_pressed)
+
+
 static func button_name(event: InputEvent) -> String:
 	if event is InputEventKey:
 		return "key %d %d" % [event.keycode, event.physical_keycode]

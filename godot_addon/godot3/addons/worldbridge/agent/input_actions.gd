@@ -18,6 +18,8 @@ func _init(agent: Node) -> void:
 ## What is wrong with the agent's settings, given the project's input actions.
 static func check(agent: Node, known: Array) -> Array:
 	var problems := []
+	if agent.input_actions.size() == 0:
+		return problems
 	var seen := []
 	var own := []
 	for action in known:
@@ -31,7 +33,7 @@ static func check(agent: Node, known: Array) -> Array:
 			var text := "'%s', in %s's input_actions, is not in the project's Input Map. %s"
 			problems.append(text % [action, agent.name, way_out])
 		seen.append(action)
-	if seen and agent.discrete_actions + agent.continuous_actions > 0:
+	if agent.discrete_actions + agent.continuous_actions > 0:
 		var both := "%s has input_actions, so set its discrete_actions and continuous_actions to 0."
 		problems.append(both % agent.name)
 	return problems

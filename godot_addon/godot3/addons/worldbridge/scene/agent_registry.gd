@@ -123,7 +123,8 @@ func _arena_of(agent: Node) -> int:
 func _register(agent: Node, index: int) -> String:
 	if not _Nodes.is_agent(agent):
 		return "%s must extend RLAgent." % agent.name
-	var problems := _AgentSettings.check(agent, InputMap.get_actions())
+	var input_map: Array = InputMap.get_actions() if agent.input_actions.size() > 0 else []
+	var problems := _AgentSettings.check(agent, input_map)
 	if not problems.empty():
 		return problems[0]
 	var space := _Spaces.of_actions(agent.get_action_space())
@@ -140,6 +141,7 @@ func _register(agent: Node, index: int) -> String:
 		return "%s's action space has changed since the first reset." % name
 	changed[0] = true
 	slot.agent = agent
+	slot.request = arenas[index].observer.request
 	slot.asked = agent._agent_slot.asked
 	slot.on_request = agent.decides_on_request
 	slot.has_info = agent.has_method("get_info")

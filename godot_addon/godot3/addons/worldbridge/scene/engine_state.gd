@@ -42,8 +42,8 @@ func release_input(of_player: bool) -> void:
 			Input.parse_input_event(release)
 		Input.flush_buffered_events()
 		_pressed.clear()
-	for action in InputMap.get_actions():
-		if Input.is_action_pressed(action) and not _is_held_by_key(action):
+	for action in _Compat.pressed_actions():
+		if not _is_held_by_key(action):
 			_InputActions.send(action, 0.0)
 			Input.action_release(action)
 

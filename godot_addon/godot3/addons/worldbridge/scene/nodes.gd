@@ -9,15 +9,8 @@ const _SENSOR_MARK = "uses_world_axes"
 
 ## [param root] and all that is below it, in the tree's order.
 static func descendants(root: Node) -> Array:
-	var found := []
-	var waiting := [root]
-	while not waiting.empty():
-		var node: Node = waiting.pop_back()
-		found.append(node)
-		if node.get_child_count() > 0:
-			var children := node.get_children()
-			children.invert()
-			waiting.append_array(children)
+	var found := [root]
+	_add_below(root, found)
 	return found
 
 
@@ -71,6 +64,13 @@ static func overrides(node: Node, method_name: String) -> bool:
 
 static func is_in_tree(node) -> bool:
 	return is_instance_valid(node) and node.is_inside_tree()
+
+
+static func _add_below(node: Node, found: Array) -> void:
+	for child in node.get_children():
+		found.append(child)
+		if child.get_child_count() > 0:
+			_add_below(child, found)
 
 
 static func _having(root: Node, property: String) -> Array:

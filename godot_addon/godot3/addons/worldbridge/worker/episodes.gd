@@ -2,7 +2,6 @@ extends Reference
 ## Answers `step` and `reset`. Each starts here, lets physics ticks run, and ends in [method tick].
 
 const _AgentRegistry = preload("../scene/agent_registry.gd")
-const _AgentSlot = preload("../scene/agent_slot.gd")
 const _Compat = preload("../engine.gd")
 const _Hold = preload("../scene/hold.gd")
 const _Messages = preload("messages.gd")

@@ -106,30 +106,27 @@ func write_parts():
 	_rewards.clear()
 	if _is_step:
 		for slot in _slots:
-			if is_nan(slot.reward):
+			var reward: float = slot.reward
+			if is_nan(reward):
 				return _fail("%s's reward is NaN." % slot.name)
-			_rewards.put_double(slot.reward)
+			_rewards.put_double(reward)
 			slot.reward = 0.0
 	return [observations, _rewards_head + _rewards.data_array + _tail + infos]
 
 
-# The usual case, with as few calls as can be: each costs as much as the work.
+# The usual case, with as few calls as can be: each costs as much as the work, and so does
+# checking that a loop's variable has a script's type.
 func _observe_floats():
 	var floats := PoolRealArray()
 	var arenas := _registry.arenas
-	var request := []
-	var arena := -1
 	for slot in _slots:
-		if slot.arena != arena:
-			arena = slot.arena
-			request = arenas[arena].observer.request
-		var own = slot.source.get_data(request, null)
+		var own = slot.source.get_data(slot.request, null)
 		if own is Array:
 			own = _Samples.as_floats(own)
 		if not (own is PoolRealArray and own.size() == slot.float_count):
-			own = arenas[arena].observer.combine(slot, own)
+			own = arenas[slot.arena].observer.combine(slot, own)
 			if own == null:
-				return _fail(arenas[arena].observer.problem)
+				return _fail(arenas[slot.arena].observer.problem)
 		slot.last_observation = own
 		floats.append_array(own)
 	if _Compat.has_nan(floats):

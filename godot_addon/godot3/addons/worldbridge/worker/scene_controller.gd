@@ -150,7 +150,7 @@ func build() -> String:
 			preset.append(scene.get_node(path))
 			_Parameters.assign(preset[-1], regime)
 	var templates := {}
-	var placed := _environments_in(scene)
+	var placed := [] if registry.arenas.size() == 1 else _environments_in(scene)
 	for environment in placed if placed.size() > 1 else []:
 		templates[environment] = _Template.new(environment)
 	_add_scene(scene)

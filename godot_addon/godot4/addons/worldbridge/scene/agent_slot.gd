@@ -24,6 +24,8 @@ var action_space := {}
 var action_bytes := 0
 ## How many actions there are, if the action is one discrete choice.
 var choices := 0
+## Its arena's `observation_request`.
+var request := []
 var observation_space := {}
 ## How many floats an observation is, if it is nothing but floats.
 var float_count := -1

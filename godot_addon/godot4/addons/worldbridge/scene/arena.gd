@@ -19,6 +19,8 @@ var bodies := _Bodies.new()
 ## Whether each episode needs a new instance of the scene.
 var rebuilds := false
 
+var _scripts_with_reset := {}
+
 
 ## Takes up an environment, and finds its world and its agents. Returns a problem.
 func adopt(new_environment: Node) -> String:
@@ -100,7 +102,10 @@ func _start(slot: RefCounted, step: int) -> void:
 
 func _has_reset() -> bool:
 	for node: Variant in [environment.world] + environment.agents:
-		if node != null and _overrides_reset(node):
+		var script: Variant = null if node == null else node.get_script()
+		if script != null and not _scripts_with_reset.has(script):
+			_scripts_with_reset[script] = _overrides_reset(node)
+		if _scripts_with_reset.get(script, false):
 			return true
 	return environment.has_method("_reset")
 

@@ -2,7 +2,6 @@ extends RefCounted
 ## Answers `step` and `reset`. Each starts here, lets physics ticks run, and ends in [method tick].
 
 const _AgentRegistry = preload("../scene/agent_registry.gd")
-const _AgentSlot = preload("../scene/agent_slot.gd")
 const _Compat = preload("../engine.gd")
 const _Hold = preload("../scene/hold.gd")
 const _Messages = preload("messages.gd")
@@ -159,7 +158,7 @@ func _tick_with_changes() -> Variant:
 func _begin_restart(slots: Array, arguments: Variant) -> Variant:
 	_restarting = [slots, arguments]
 	var must_drain := _registry.presses_input
-	for slot: _AgentSlot in slots:
+	for slot: Variant in slots:
 		must_drain = must_drain or slot.touched_tick == Engine.get_physics_frames()
 	if not must_drain:
 		return _finish_restart()
@@ -185,7 +184,7 @@ func _finish_restart() -> Variant:
 # Every action is checked before any is taken.
 func _act() -> Variant:
 	var actions := []
-	for slot: _AgentSlot in _acting:
+	for slot: Variant in _acting:
 		if slot.choices > 0:  # The usual case, with no call.
 			var choice := _actions.get_64()
 			if choice >= 0 and choice < slot.choices:
@@ -198,7 +197,7 @@ func _act() -> Variant:
 		actions.append(action)
 	var changed := _registry.changed
 	var index := 0
-	for slot: _AgentSlot in _acting:
+	for slot: Variant in _acting:
 		slot.asked = false
 		if not changed[0] or slot.is_in_scene():
 			if slot.actor.set_action(actions[index]) is Object:
@@ -219,7 +218,7 @@ func _rows_if_ready(is_gone: bool) -> Array:
 	var rows := []
 	var anyone_acts := false
 	var anyone_goes_on := false
-	for slot: _AgentSlot in _registry.trained:
+	for slot: Variant in _registry.trained:
 		if not slot.present:
 			continue
 		rows.append(slot)
@@ -238,7 +237,7 @@ func _respond(rows: Array, is_step: bool) -> Variant:
 	_outcomes.set_rows(rows, is_step)
 	var is_usual := is_step
 	var ended := []
-	for slot: _AgentSlot in rows:
+	for slot: Variant in rows:
 		if is_step and (slot.terminated or slot.truncated):
 			slot.present = false
 			ended.append(slot)
@@ -258,7 +257,7 @@ func _expect_step() -> void:
 	is_live = false
 	_unchanged_until = 1 << 62
 	var is_alone := _registry.trained.size() == 1
-	for slot: _AgentSlot in _registry.trained:
+	for slot: Variant in _registry.trained:
 		if not slot.present:
 			continue
 		is_live = true
@@ -285,7 +284,7 @@ func _write() -> Variant:
 
 static func _indices(slots: Array) -> Array:
 	var indices := []
-	for slot: _AgentSlot in slots:
+	for slot: Variant in slots:
 		indices.append(slot.index)
 	return indices
 

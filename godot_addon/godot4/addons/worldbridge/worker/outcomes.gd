@@ -50,7 +50,7 @@ func set_rows(slots: Array, is_step: bool) -> void:
 	var indices := []
 	var waiting := []
 	var last_arena := -1
-	for slot: _AgentSlot in slots:
+	for slot: Variant in slots:
 		if slot.arena != last_arena and slot.agent != null:
 			last_arena = slot.arena
 			var arena: _Arena = _registry.arenas[last_arena]
@@ -105,31 +105,28 @@ func write_parts() -> Variant:
 		return null
 	_rewards.clear()
 	if _is_step:
-		for slot: _AgentSlot in _slots:
-			if is_nan(slot.reward):
+		for slot: Variant in _slots:
+			var reward: float = slot.reward
+			if is_nan(reward):
 				return _fail("%s's reward is NaN." % slot.name)
-			_rewards.put_double(slot.reward)
+			_rewards.put_double(reward)
 			slot.reward = 0.0
 	return [observations, _rewards_head + _rewards.data_array + _tail + infos]
 
 
-# The usual case, with as few calls as can be: each costs as much as the work.
+# The usual case, with as few calls as can be: each costs as much as the work, and so does
+# checking that a loop's variable has a script's type.
 func _observe_floats() -> Variant:
 	var floats := PackedFloat32Array()
 	var arenas := _registry.arenas
-	var request := []
-	var arena := -1
-	for slot: _AgentSlot in _slots:
-		if slot.arena != arena:
-			arena = slot.arena
-			request = arenas[arena].observer.request
-		var own: Variant = slot.source.get_data(request, null)
+	for slot: Variant in _slots:
+		var own: Variant = slot.source.get_data(slot.request, null)
 		if own is Array:
 			own = _Samples.as_floats(own)
 		if not (own is PackedFloat32Array and own.size() == slot.float_count):
-			own = arenas[arena].observer.combine(slot, own)
+			own = arenas[slot.arena].observer.combine(slot, own)
 			if own == null:
-				return _fail(arenas[arena].observer.problem)
+				return _fail(arenas[slot.arena].observer.problem)
 		slot.last_observation = own
 		floats.append_array(own)
 	if _Compat.has_nan(floats):
