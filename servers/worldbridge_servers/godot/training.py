@@ -30,7 +30,7 @@ env:
 algorithm:
   name: ppo
   params: {{learning_rate: 1.0e-3, batch_size: 256, n_epochs: 6, gamma: 0.97, ent_coef: 0.005}}
-rollout: {{num_envs: {num_envs}, total_steps: 50000, auto_reset: true}}
+rollout: {{num_envs: {num_envs}, total_steps: 50000, window_steps: 250, auto_reset: true}}
 run: {{name: {name}, seed: 0}}
 """
 _REPORTS = 100

@@ -35,7 +35,8 @@ func _physics_process(_delta):
     if position.x > 0 and Input.is_action_pressed("ui_cancel"):
         score = 10
         get_tree().reload_current_scene()
-    score += int(Input.is_action_pressed("ui_up"))
+    if Input.is_action_pressed("ui_up"):
+        score += 1
 """
 AGENT = {
     "type": "Node2D",
@@ -83,9 +84,10 @@ def test_signals_and_properties_pay_and_a_signal_ends_the_episode(own_game):
 
 
 def test_a_score_that_the_game_puts_back_as_it_ends_is_no_loss(own_game):
-    with launch(own_game, input_actions=["ui_right", "ui_up", "ui_cancel"], input_mode=1) as env:
+    actions = ["ui_right", "ui_up", "ui_cancel"]
+    with launch(own_game, repeat_action=2, input_actions=actions, input_mode=1) as env:
         env.reset()
-        assert [env.step(action)[1:3] for action in (1, 2, 3)] == [(0, 0), (0.5, 0), (0, 1)]
+        assert [env.step(action)[1:3] for action in (1, 2, 3)] == [(0, 0), (1, 0), (0, 1)]
 
 
 @pytest.mark.parametrize(
