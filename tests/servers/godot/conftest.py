@@ -23,7 +23,6 @@ def game(request, shared_folder, tmp_path_factory):
     major, engine = request.param, godot(request.param)
     made = Game(shared_folder / f"a game {major}", major)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         for kind in ("DATA", "CONFIG", "CACHE"):
             patch.setenv(f"XDG_{kind}_HOME", str(tmp_path_factory.mktemp("godot-home")))
         with FileLock(shared_folder / f"game-{major}.lock"):

@@ -7,6 +7,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -134,15 +135,17 @@ class Game:
 @contextmanager
 def playing(command_line, **environment):
     """A game that plays by itself, with a free port for trainers. Yields the process and port."""
-    process = subprocess.Popen(
-        command_line,
-        env=os.environ | {"WORLDBRIDGE_LISTEN": "0"} | environment,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    try:
-        line = next(line for line in process.stdout if "listening on" in line)
-        yield process, int(line.rpartition(":")[2])
-    finally:
-        process.kill()
-        process.communicate()
+    with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", home)  # Where the game leaves its secret.
+        process = subprocess.Popen(
+            command_line,
+            env=os.environ | {"WORLDBRIDGE_LISTEN": "0"} | environment,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        try:
+            line = next(line for line in process.stdout if "listening on" in line)
+            yield process, int(line.rpartition(":")[2])
+        finally:
+            process.kill()
+            process.communicate()

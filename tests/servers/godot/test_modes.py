@@ -83,18 +83,15 @@ def test_a_game_that_is_not_in_step_refuses_a_trainer(game, flags):
         worldbridge.launch(f"attach:127.0.0.1:{port}")
 
 
-def test_attaching_needs_a_secret_that_only_the_user_can_read(game, monkeypatch, tmp_path):
+def test_attaching_needs_a_secret_that_only_the_user_can_read(game):
     with playing(game.play_command("--fixed-fps", "60", "res://probe.tscn")) as (_, port):
         secret = Path.home() / f".worldbridge/attach/{port}"
         assert not (secret.stat().st_mode | secret.parent.stat().st_mode) & (
             stat.S_IRWXG | stat.S_IRWXO
         )
         assert command("describe", f"attach:127.0.0.1:{port}").returncode == 0
-        monkeypatch.setenv("HOME", str(tmp_path))
-        for guess in (None, "0" * 64):
-            if guess:
-                (tmp_path / ".worldbridge/attach").mkdir(parents=True)
-                (tmp_path / f".worldbridge/attach/{port}").write_text(guess)
+        for lose_it in (lambda: secret.write_text("0" * 64), secret.unlink):
+            lose_it()
             with pytest.raises(ConnectionFailed, match="needs the game's secret"):
                 worldbridge.launch(f"attach:127.0.0.1:{port}")
 
