@@ -23,7 +23,7 @@ with atheris.instrument_imports(include=["worldbridge.protocol"]):
     from worldbridge.protocol.errors import ProtocolError
     from worldbridge.protocol.generated import simulator_pb2 as pb
     from worldbridge.protocol.layouts import layout_of
-    from worldbridge.protocol.rows import pack_rows, unpack_rows, view_records
+    from worldbridge.protocol.rows import Form, pack_rows, unpack_rows, view_records
     from worldbridge.protocol.spaces import decode_space, encode_space
     from worldbridge.protocol.values import decode_value, encode_value
 
@@ -80,7 +80,7 @@ def check_packed(layouts: list, packed: bytes) -> None:
     except ProtocolError:
         assert not is_valid_batch, "a vector env takes what a single env refuses"
     else:
-        assert b"".join(pack_rows(layouts, samples, "it", verbatim=False)[0]) == packed
+        assert b"".join(pack_rows(layouts, samples, "it", Form.PACKED)[0]) == packed
 
 
 def fuzz_response(data: bytes) -> None:
@@ -105,7 +105,7 @@ def valid_rows():
     for kind, layout in enumerate(LAYOUTS):
         layout.space.seed(0)
         samples = [layout.space.sample()]
-        yield bytes([kind, 0]) + b"".join(pack_rows([layout], samples, "it", verbatim=False)[0])
+        yield bytes([kind, 0]) + b"".join(pack_rows([layout], samples, "it", Form.PACKED)[0])
         yield bytes([kind, 1]) + encode_value(samples)
 
 

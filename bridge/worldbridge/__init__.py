@@ -1,8 +1,9 @@
 """Run any simulator in its own process and train on it as a Gymnasium env."""
 
+import os
+import sys
 from typing import TYPE_CHECKING, Any
 
-from worldbridge.client.registration import register_with_gymnasium
 from worldbridge.protocol.errors import (
     BridgeError,
     ConnectionFailed,
@@ -13,6 +14,7 @@ from worldbridge.protocol.errors import (
     SimulatorTimeout,
 )
 from worldbridge.protocol.version import __version__
+from worldbridge.worlds.registration import register_remote
 
 if TYPE_CHECKING:
     from worldbridge.client.api import (
@@ -53,4 +55,13 @@ def __getattr__(name: str) -> Any:
     return getattr(api, name)
 
 
-register_with_gymnasium()
+def _is_own_command() -> bool:
+    is_module = sys.argv[:1] == ["-m"] and {"worldbridge", "worldbridge.server"} & {*sys.orig_argv}
+    program = os.path.basename(sys.argv[0]) if sys.argv else ""  # noqa: PTH119
+    return bool(is_module) or program.removesuffix(".exe") == "worldbridge"
+
+
+# Gymnasium takes longer to import than a command's help or a server's start may. Those register the
+# id if they come to load a world.
+if not _is_own_command():
+    register_remote()

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 import worldbridge
+from tests.plain_server import plain_server
 from tests.worlds import TROUBLE, Echo, Troubled, Windy, every_space
 from worldbridge import InvalidInput, SimulatorError
 
@@ -83,24 +84,26 @@ def test_ordinary_action_forms_work_as_they_do_in_process(lane):
             assert data_equivalence(trajectory(env, 20, form), expected, exact=True)
 
 
-def test_a_wrong_action_is_refused_by_name_and_never_reaches_the_world(lane):
+def test_a_python_world_gets_any_action_as_it_was_given(lane):
     space = spaces.Dict(turn=spaces.Discrete(3), push=spaces.Box(0, 9, (2,), np.uint8))
     good = {"turn": 1, "push": [1, 2]}
-    wrong = [{"turn": value} for value in (1.0, 3, -1, "1", [1], None, np.array([1]), 2**70)]
-    wrong += [{"push": value} for value in ([1], [[1, 2]], [1.5, 2], [1, 256], "ab", [1, [2]], 1)]
+    odd = [{"turn": value} for value in (1.0, 3, -1, "1", [1], None, np.array([1]), 2**70)]
+    odd += [{"push": value} for value in ([1], [[1, 2]], [1.5, 2], [1, 256], "ab", [1, [2]], 1)]
     with worldbridge.launch(Echo, space=space, lane=lane) as env:
         env.reset(seed=0)
-        before = env.get_data(["steps"])
-        for change in wrong:
-            with pytest.raises(
-                InvalidInput, match=rf"the action\['{next(iter(change))}'\] must be"
-            ):
-                env.step(good | change)
-        for action in ({"turn": 1}, good | {"jump": 1}, 1):
-            with pytest.raises(InvalidInput, match="a dict with the keys"):
+        for action in (*(good | change for change in odd), {"turn": 1}, good | {"jump": 1}, 1):
+            assert data_equivalence(env.step(action)[0], action, exact=True)
+        with pytest.raises(InvalidInput, match=r"the action\['turn'\] must be"):
+            env.step(good | {"turn": object()})
+
+
+def test_a_wrong_action_never_reaches_a_world_in_another_language():
+    with plain_server() as address, worldbridge.connect(address) as env:
+        env.reset(seed=0)
+        for action in (1.0, 2, -1, "1", [1], None, np.array([1]), 2**70):
+            with pytest.raises(InvalidInput, match="the action must be"):
                 env.step(action)
-        assert env.get_data(["steps"]) == before
-        assert env.step(good)[0] == good
+        assert env.get_data(["steps"]) == {"steps": 0}
 
 
 @pytest.mark.parametrize("size", [1, 100_000])
@@ -128,7 +131,6 @@ def test_a_world_that_fails_says_how_and_the_session_lives_on(lane):
     failures = {
         "raise": r"(?s)raised ZeroDivisionError in step: the pole fell.*worlds.py\", line \d+",
         "exit": "raised SystemExit",
-        "bad_shape": r"its observation must be numbers of shape \(1,\)",
         "bad_info": r"\['deep'\]\[0\]\['thing'\] is of type object",
         "old_gym": "the old Gym returns four values",
         "bad_reward": "a reward must be one number",

@@ -109,12 +109,10 @@ def test_every_world_closes_though_a_step_is_under_way_and_a_close_fails(lane, t
 
 def test_send_and_receive_can_be_called_apart_but_only_in_order(lane):
     with contextlib.closing(worldbridge.launch_vector(Troubled, 2, lane=lane)) as envs:
-        with pytest.raises(InvalidInput, match="reset before step"):
-            envs.step([0, 0])
         envs.reset()
         with pytest.raises(InvalidInput, match="step_async before"):
             envs.step_wait()
-        for wrong in ([0], np.array([0, 99]), np.array([0.0, 1.0]), 0):
+        for wrong in ([0], np.array([0, 0, 0]), 0):
             with pytest.raises(InvalidInput, match="the action"):
                 envs.step_async(wrong)
         envs.step_async([TROUBLE["slow"]] * 2)

@@ -12,7 +12,7 @@ from worldbridge import InvalidInput, ProtocolError
 from worldbridge.protocol import wire
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import layout_of
-from worldbridge.protocol.rows import pack_rows, unpack_rows
+from worldbridge.protocol.rows import Form, pack_rows, unpack_rows
 from worldbridge.protocol.spaces import decode_space, encode_space
 
 nested_spaces = st.recursive(
@@ -35,7 +35,7 @@ def test_a_space_and_its_samples_come_back_exactly(space, rows):
     assert (back, repr(back)) == (space, repr(space))
     space.seed(0)
     samples, layouts = [space.sample() for _ in range(rows)], [layout_of(back)] * rows
-    packed, _ = pack_rows(layouts, samples, "it", verbatim=False)
+    packed, _ = pack_rows(layouts, samples, "it", Form.PACKED)
     assert data_equivalence(unpack_rows(layouts, b"".join(packed), b""), samples, exact=True)
 
 

@@ -2,6 +2,7 @@ import collections
 import contextlib
 import enum
 import struct
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -60,6 +61,36 @@ def test_damaged_bytes_give_a_value_or_a_protocol_error(value, data):
     damaged[data.draw(st.integers(0, len(damaged) - 1))] = data.draw(st.integers(0, 255))
     with contextlib.suppress(ProtocolError):
         assert encode_value(decode_value(bytes(damaged)))
+
+
+Mode = enum.Enum("Mode", "WALK RUN")
+Point = collections.namedtuple("Point", "x y")
+python_values = st.one_of(
+    *(st.dates(), st.datetimes(), st.times(), st.timedeltas(), st.uuids(), st.fractions()),
+    *(st.decimals(allow_nan=False), st.complex_numbers(allow_nan=False), st.sampled_from(Mode)),
+    *(st.sets(keys), st.frozensets(keys), st.builds(Point, keys, st.dates())),
+    st.builds(collections.deque, st.lists(keys), st.none() | st.integers(0, 9)),
+    st.builds(Path, st.text("ab/.")),
+    npst.arrays(
+        npst.unicode_string_dtypes(max_len=3) | npst.datetime64_dtypes() | npst.integer_dtypes(),
+        npst.array_shapes(min_side=0, max_side=3),
+    ),
+)
+
+
+@seeded
+@given(st.dictionaries(keys, python_values, max_size=3))
+def test_between_pythons_everyday_types_come_back_too(value):
+    assert fingerprint(decode_value(encode_value(value, python=True))) == fingerprint(value)
+
+
+@seeded
+@given(python_values, st.data())
+def test_damaged_python_values_give_a_value_or_a_protocol_error(value, data):
+    damaged = bytearray(encode_value(value, python=True))
+    damaged[data.draw(st.integers(0, len(damaged) - 1))] = data.draw(st.integers(0, 255))
+    with contextlib.suppress(ProtocolError):
+        assert encode_value(decode_value(bytes(damaged)), python=True)
 
 
 def test_a_strided_array_comes_back_writable():

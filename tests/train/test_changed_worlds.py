@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import zipfile
 
+import gymnasium as gym
 import pytest
 
 import worldbridge
@@ -115,3 +117,33 @@ def test_a_variables_value_is_part_of_the_world_and_a_credential_is_not(
         longer(config, tmp_path)
     monkeypatch.setenv("LEVEL", "easy")
     assert events_of(longer(config, tmp_path), "break") == []
+
+
+class Remembering(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, api_key=""):
+        self.key = api_key
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {"key": self.key}
+
+    def step(self, action):
+        return 0, float(self.key == os.environ["KEY"]), False, False, {"key": self.key}
+
+    def get_state(self):
+        return {"key": self.key}
+
+    def set_state(self, state):
+        self.key = state["key"]
+
+
+def test_a_secret_in_a_worlds_state_is_stored_as_its_reference(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEY", "hunter2-hunter2")
+    env = {"id": f"{__file__}:Remembering", "kwargs": {"api_key": "${env:KEY}"}}
+    config = document(steps=10, env=env)
+    trace = run_experiment(config, tmp_path).trace_path
+    with zipfile.ZipFile(trace.with_suffix(".checkpoint")) as checkpoint:
+        assert not any(b"hunter2" in checkpoint.read(name) for name in checkpoint.namelist())
+    monkeypatch.setenv("KEY", "another-key")
+    assert [line["reward"] for line in steps_of(longer(config, tmp_path))] == [1] * 20

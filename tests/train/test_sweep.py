@@ -126,8 +126,9 @@ def test_a_cluster_runs_and_resumes_a_sweep_with_no_shared_disk(tmp_path, schedu
     alone = run_experiment(expand(config)[1], tmp_path)
     assert steps_of(first[1].trace_path) == steps_of(alone.trace_path)
     longer = config.updated({"rollout.total_steps": 20})
+    unbroken = run_experiment(expand(longer)[1], tmp_path / "unbroken")
     for result in run_sweep(longer, tmp_path / "runs", **options, resume=True):
         assert result.trace_path == tmp_path / f"runs/test/seed-{result.seed}.jsonl"
         assert [line["step"] for line in steps_of(result.trace_path)] == list(range(20))
-        assert result.window_metrics[2]["first"] == 10
+        assert result.window_metrics[2]["first"] == unbroken.window_metrics[2]["first"]
     assert not list((tmp_path / "elsewhere").rglob("*.jsonl"))

@@ -46,7 +46,7 @@ def restored_alike(make, steps=30, rounds=3):
     walk(first, [space.sample() for _ in range(steps)])
     for _ in range(rounds):
         second.reset(seed=2)
-        if missing := second.set_state(decode_value(encode_value(first.get_state()))):
+        if missing := second.set_state(decode_value(encode_value(first.get_state(), python=True))):
             return missing
         actions = [space.sample() for _ in range(steps)]
         assert walk(second, actions) == walk(first, actions)

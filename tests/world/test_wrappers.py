@@ -18,6 +18,7 @@ from worldbridge.continual import Scheduled
 from worldbridge.protocol.values import encode_value
 from worldbridge.worlds.making import make_world
 from worldbridge.worlds.saved_values import to_saved
+from worldbridge.worlds.spec import seeding_worlds
 
 STICKY = {"name": "gymnasium.wrappers:StickyAction", "kwargs": {"repeat_action_probability": 0.5}}
 
@@ -204,3 +205,38 @@ def test_a_server_hides_the_keywords_of_a_world_that_brings_its_own_schedule():
 def test_a_wrong_wrapper_is_refused_with_the_way_out(stack, message):
     with pytest.raises(InvalidInput, match=message):
         worldbridge.launch("CartPole-v1", wrappers=stack)
+
+
+class Centre(gym.RewardWrapper):
+    """A hand-written normaliser with no `get_state`, and a parameter."""
+
+    parameters = {"offset": 0.0}  # noqa: RUF012
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.total, self.offset = 0.0, 0.0
+
+    def configure(self, parameters):
+        self.offset = parameters["offset"]
+
+    def reward(self, reward):
+        self.total += reward
+        return self.total + self.offset
+
+
+def test_a_plain_wrappers_numbers_pass_to_another_world_and_its_parameters_do_not():
+    trained, probed = (make_world(Pays, {}, [Centre]) for _ in range(2))
+    trained.configure({"offset": 100.0})
+    trained.reset()
+    assert [trained.step(0)[1] for _ in range(2)] == [101, 102]
+    probed.set_wrapper_states(trained.get_wrapper_states())
+    probed.reset()
+    assert probed.step(0)[1] == 3
+
+
+def test_what_a_constructor_draws_with_no_seed_repeats_within_a_run():
+    def lake(seed):
+        with seeding_worlds([seed]):
+            return make_world("FrozenLake-v1", {"map_name": None}).unwrapped.desc.tolist()
+
+    assert lake(1) == lake(1) != lake(2)

@@ -53,3 +53,8 @@ def main() -> None:
     except BridgeError as error:
         print(f"error: {plain(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InvalidInput) else 1)
+    except Exception as error:
+        from worldbridge.protocol.tracebacks import users_traceback
+
+        print(users_traceback(error), end="", file=sys.stderr)
+        sys.exit(1)

@@ -1,18 +1,17 @@
 """The like agents of remote worlds as the rows of a vector env, for one shared policy."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from worldbridge.client.episodes import read_slots, reset_request
+from worldbridge.client.episodes import RESTART, read_slots
 from worldbridge.client.session import Reply, Session
 from worldbridge.client.vector import RemoteVector
 from worldbridge.client.worlds import RemoteWorlds
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.generated import simulator_pb2 as pb
-from worldbridge.worlds.batch import Seeds, spread_seeds
+from worldbridge.worlds.batch import Options, Seeds, rows_to_reset, spread_seeds
 
 
 class AgentVectorEnv(RemoteVector):
@@ -38,20 +37,18 @@ class AgentVectorEnv(RemoteVector):
         self._acting = dict.fromkeys(self._rows, self._everyone)
         self._restarts: dict[Session, bytes] = {}
 
-    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> Any:
-        if options is not None and "reset_mask" in options:
-            options = dict(options)
-            if not np.all(options.pop("reset_mask")):
-                raise InvalidInput("agents share their world, so reset_mask must choose them all.")
+    def reset_async(self, seed: Seeds = None, options: Options = None) -> None:
+        chosen, each = rows_to_reset(options, self.num_envs, has_started=True)
+        if len(chosen) < self.num_envs:
+            raise InvalidInput("agents share their world, so reset_mask must choose them all.")
+        agents = len(self._everyone)
         if isinstance(seed, list | tuple) and len(seed) == self.num_envs:
-            seed = seed[:: len(self._everyone)]
-        seeds = zip(self._rows, spread_seeds(seed, len(self._rows)), strict=True)
-        requests = {session: reset_request({0: own}, options) for session, own in seeds}
-        self._forget_outcomes()
-        self._acting = {session: [] for session in self._rows}
-        self._restart(requests)
-        self._has_started = True
-        return self._observations.batch(), self._merged_infos()
+            seed = seed[::agents]
+        starts = zip(spread_seeds(seed, len(self._rows)), each[::agents], strict=True)
+        requests = [self._agents.reset_request({0: start}) for start in starts]
+        restarts = dict(zip(self._rows, requests, strict=True))
+        self._worlds.scatter(restarts, "reset")
+        self._restarts, self._acting = restarts, {session: [] for session in self._rows}
 
     def _get_turns(self) -> list[Any]:
         return [list(slots) for slots in self._acting.values()]
@@ -59,14 +56,21 @@ class AgentVectorEnv(RemoteVector):
     def _set_turns(self, turns: list[Any]) -> None:
         self._acting = dict(zip(self._rows, map(list, turns), strict=True))
 
-    def _restart(self, requests: Mapping[Session, bytes]) -> None:
-        self._worlds.scatter(requests, "reset")
-        self._worlds.gather(requests, "outcome", self._read_restart)
+    def _read_resets(self, timeout: float | None) -> None:
+        self._worlds.gather(self._restarts, "outcome", self._read_restart, timeout)
 
     def _read_restart(self, session: Session, reply: Reply) -> None:
         slots, waiting = read_slots(reply[0].outcome, len(self._everyone))
-        self._take([self._rows[session][slot] for slot in slots], reply)
+        rows = [self._rows[session][slot] for slot in slots]
+        self._take(rows, reply, self._observed(session, reply))
         self._acting[session] = sorted({*self._acting[session], *slots} - waiting)
+
+    def _observed(self, session: Session, reply: Reply) -> list[int] | None:
+        """The rows that have an observation, unless all do. The others keep their last."""
+        outcome = reply[0].outcome
+        if not (unobserved := outcome.unobserved[:]):
+            return None
+        return [self._rows[session][slot] for slot in outcome.slots if slot not in unobserved]
 
     def _step_rest(self, slots: list[int]) -> bytes:
         restarts = self._worlds.description.resets_agents
@@ -82,23 +86,26 @@ class AgentVectorEnv(RemoteVector):
             requests[session] = self._request(own, rest)
         return requests
 
-    def _read_steps(self) -> None:
+    def _read_steps(self, timeout: float | None) -> None:
         self._restarts = {}
-        self._worlds.gather(self._rows, "outcome", self._read_step)
+        self._worlds.gather(self._rows, "outcome", self._read_step, timeout)
         if self._restarts:
-            self._restart(self._restarts)
+            self._worlds.scatter(self._restarts, "reset")
+            self._read_resets(timeout)
 
     def _read_step(self, session: Session, reply: Reply) -> None:
         own = self._rows[session]
         slots, waiting = read_slots(reply[0].outcome, len(own))
         rows = own if len(slots) == len(own) else [own[slot] for slot in slots]
-        ended = [row - own.start for row in self._take_step(rows, reply)]
+        ended = [
+            row - own.start for row in self._take_step(rows, reply, self._observed(session, reply))
+        ]
         self._acting[session] = sorted({*slots} - {*ended} - waiting) if ended or waiting else slots
         if ended and reply[0].outcome.HasField("next_episodes"):
             restarted = reply[0].outcome.next_episodes
             self._read_restart(session, (restarted, restarted.observations))
         elif len(ended) == len(slots):
-            self._restarts[session] = reset_request({0: None})
+            self._restarts[session] = RESTART
         elif ended and session.description.resets_agents:
             self._restarts[session] = pb.Request(reset=pb.Reset(slots=ended)).SerializeToString()
 

@@ -1,17 +1,20 @@
 """The requests that start and advance episodes, and the checked contents of their outcomes."""
 
+import copy
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import orjson
+from gymnasium import Space
 
 from worldbridge.client.worlds import read_map
 from worldbridge.protocol import wire
+from worldbridge.protocol.descriptions import give_generators
 from worldbridge.protocol.errors import InvalidInput, ProtocolError
 from worldbridge.protocol.generated import simulator_pb2 as pb
+from worldbridge.protocol.json_text import to_json
 from worldbridge.protocol.layouts import Layout, layout_of
-from worldbridge.protocol.rows import pack_rows
+from worldbridge.protocol.rows import Form, pack_rows
 from worldbridge.protocol.spaces import decode_space
 from worldbridge.protocol.values import decode_value, encode_value
 
@@ -20,33 +23,75 @@ class Agents:
     """The spaces of a simulator's agents, and how their samples are packed."""
 
     def __init__(self, description: pb.Description) -> None:
-        self.names = [agent.name or f"agent_{i}" for i, agent in enumerate(description.agents)]
-        self.observation_layouts = _layouts([a.observation_space for a in description.agents])
-        self.action_layouts = _layouts([a.action_space for a in description.agents])
-        self._verbatim = description.verbatim
+        self.names: list[Any] = [a.name or f"agent_{i}" for i, a in enumerate(description.agents)]
+        if description.agent_names:
+            self.names = list(decode_value(description.agent_names))
+        self.form = Form.of(description)
         self._takes_json = bool(read_map(description.metadata).get("json_actions"))
+        self._read_spaces(description)
+
+    def follow(self, serialized: bytes) -> None:
+        """Take the spaces of a `Response.spaces`."""
+        self._read_spaces(pb.Description.FromString(serialized))
+
+    def spaces(self, before: Sequence[Sequence[Space[Any]]] = ()) -> list[tuple[Any, Any]]:
+        """Each agent's two spaces, with the generators that the world has given its own.
+
+        Each is a copy, so that seeding one leaves the others alone, or is the equal one `before`.
+        """
+        pairs: list[tuple[Any, Any]] = []
+        for index, layouts in enumerate(
+            zip(self.observation_layouts, self.action_layouts, strict=True)
+        ):
+            old = before[index] if before else (None, None)
+            first, second = (
+                own if own == layout.space else copy.deepcopy(layout.space)
+                for own, layout in zip(old, layouts, strict=True)
+            )
+            pairs.append((first, second))
+        give_generators(pairs, self._generators)
+        return pairs
 
     def step_request(
         self, layouts: Sequence[Layout], actions: Sequence[Any], rest: bytes = b""
     ) -> bytes:
         if self._takes_json:
             actions = [_as_json(each) if isinstance(each, Mapping) else each for each in actions]
-        packed, verbatim = pack_rows(layouts, actions, "the action", self._verbatim)
+        packed, verbatim = pack_rows(layouts, actions, "the action", self.form)
         return wire.step_request(b"".join(packed), verbatim, rest)
 
-
-def reset_request(seeds: Mapping[int, Any], options: Mapping[str, Any] | None = None) -> bytes:
-    """A request to reset the worlds at these indices."""
-    try:
-        worlds = [
-            pb.Reset.World(index=index, seed=None if seed is None else operator.index(seed))
-            for index, seed in seeds.items()
+    def reset_request(self, starts: Mapping[int, tuple[Any, Any]]) -> bytes:
+        """A request to reset the worlds at these indices, each with its seed and its options."""
+        python, request = self.form is Form.PYTHON, pb.Reset()
+        options = [
+            None if each is None else encode_value(each, "options", python)
+            for _, each in starts.values()
         ]
-    except (TypeError, ValueError):
-        given = ", ".join(map(repr, list(seeds.values())[:4]))
-        raise InvalidInput(f"a seed is an integer from 0 to 2**64 - 1, not {given}.") from None
-    encoded = b"" if options is None else encode_value(options, "options")
-    return pb.Request(reset=pb.Reset(worlds=worlds, options=encoded)).SerializeToString()
+        is_common = len(set(options)) == 1
+        if not (is_common or python):
+            raise InvalidInput("the worlds of this simulator's sessions share their options.")
+        request.options = (is_common and options[0]) or b""
+        for (index, (seed, _)), own in zip(starts.items(), options, strict=True):
+            start = request.worlds.add(index=index, options=None if is_common else own)
+            try:
+                if python and seed is not None and operator.index(seed) >= 2**64:
+                    start.large_seed = encode_value(operator.index(seed))
+                elif seed is not None:
+                    start.seed = operator.index(seed)
+            except (TypeError, ValueError):
+                most = "" if python else " to 2**64 - 1"
+                raise InvalidInput(f"a seed is an integer from 0{most}, not {seed!r}.") from None
+        return pb.Request(reset=request).SerializeToString()
+
+    def _read_spaces(self, description: pb.Description) -> None:
+        self.observation_layouts = _layouts([a.observation_space for a in description.agents])
+        self.action_layouts = _layouts([a.action_space for a in description.agents])
+        generators = description.space_generators
+        self._generators = decode_value(generators) if generators else []
+
+
+RESTART = pb.Request(reset=pb.Reset(worlds=[pb.Reset.World()])).SerializeToString()
+"""A request to reset a session's one world, with no seed and no options."""
 
 
 def read_scores(outcome: pb.Outcome, rows: int) -> tuple[list[float], list[bool], list[bool]]:
@@ -82,6 +127,6 @@ def _layouts(messages: list[pb.Space]) -> list[Layout]:
 
 def _as_json(action: Mapping[str, Any]) -> str:
     try:
-        return orjson.dumps(dict(action), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        return to_json(dict(action)).decode()
     except TypeError as error:
         raise InvalidInput(f"the action cannot be written as JSON: {error}.") from None

@@ -17,6 +17,10 @@ class SessionOptions:
     lane: Lane = "auto"
     timeout: float = DEFAULT_TIMEOUT
     render_mode: str | None = None
+    follows_spaces: bool = False
+    """The env is of one world, and changes its spaces when that does."""
+    spaces_may_differ: bool = False
+    has_many_factories: bool = False
 
     def __post_init__(self) -> None:
         lanes = ("auto", "grpc", "local")

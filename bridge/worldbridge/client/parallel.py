@@ -1,24 +1,25 @@
 """A remote world with several agents as a PettingZoo `ParallelEnv`."""
 
-import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from gymnasium import Space
 
-from worldbridge.client.episodes import Agents, read_infos, read_scores, read_slots, reset_request
-from worldbridge.client.worlds import Remote, RemoteWorlds
+from worldbridge.client.episodes import Agents, read_infos, read_scores, read_slots
+from worldbridge.client.forwarding import Forwarding
+from worldbridge.client.worlds import TWO_THREADS, RemoteWorlds
 from worldbridge.protocol.errors import InvalidInput, needs_extra, suggest
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.rows import unpack_rows
+from worldbridge.worlds.attributes import Layer
 
 with needs_extra("multiagent"):
     from pettingzoo import ParallelEnv
 
-ByAgent = dict[str, Any]
+ByAgent = dict[Any, Any]
 
 
-class RemoteParallelEnv(Remote, ParallelEnv):  # type: ignore[misc]
+class RemoteParallelEnv(Forwarding, ParallelEnv):  # type: ignore[misc]
     """A PettingZoo `ParallelEnv` whose world runs in another process.
 
     Where agents take turns, `info[agent]["acting"]` says whose action the next step uses. The
@@ -35,11 +36,9 @@ class RemoteParallelEnv(Remote, ParallelEnv):  # type: ignore[misc]
         self.possible_agents = list(agents.names)
         self.agents: list[str] = []
         self._acting: list[int] = []
-        # A copy each, so that seeding one agent's space leaves the others' alone.
-        self.observation_spaces, self.action_spaces = (
-            {name: copy.deepcopy(each.space) for name, each in zip(agents.names, kind, strict=True)}
-            for kind in (agents.observation_layouts, agents.action_layouts)
-        )
+        self._steps_when_empty = False
+        self._take_spaces(before=())
+        self._is_open = True
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]  # type: ignore[no-any-return]
@@ -50,14 +49,21 @@ class RemoteParallelEnv(Remote, ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        self._session.send(reset_request({0: seed}, options), "reset")
-        observations, infos = self._read(scored=False)
+        request = self._agents.reset_request({0: (seed, options)})
+        observations, infos = self._exchange(request, "reset")
+        # A Python world judges that itself, and SuperSuit's black_death relies on it.
+        is_python = self._worlds.description.python
+        self._steps_when_empty = is_python and self._is_shared and not self._takes_turns
         return observations, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        self._session.send(self._step_request(actions), "step")
-        observations, rewards, terminated, truncated, infos = self._read(scored=True)
+        request = self._step_request(actions)
+        observations, rewards, terminated, truncated, infos = self._exchange(request, "step")
         return observations, rewards, terminated, truncated, infos
+
+    def state(self) -> Any:
+        """The world's global state, as for a centralised critic."""
+        return self._call_method(0, "state", Layer.OUTERMOST)
 
     def __enter__(self) -> Self:
         return self
@@ -73,7 +79,7 @@ class RemoteParallelEnv(Remote, ParallelEnv):  # type: ignore[misc]
 
     def _step_request(self, actions: ByAgent) -> bytes:
         names, acting = self._agents.names, self._acting
-        if not self.agents:
+        if not (self.agents or self._steps_when_empty):
             raise InvalidInput("no agent is in the world: call reset.")
         if not isinstance(actions, dict | Mapping):
             raise InvalidInput("the actions must be a dict from agent to action.")
@@ -87,12 +93,35 @@ class RemoteParallelEnv(Remote, ParallelEnv):  # type: ignore[misc]
         rest = pb.Step(slots=acting).SerializeToString() if self._is_shared else b""
         return self._agents.step_request(layouts, chosen, rest)
 
+    def _follow_spaces(self, serialized: bytes) -> None:
+        self._agents.follow(serialized)
+        names = self._agents.names
+        self._take_spaces([(self.observation_spaces[n], self.action_spaces[n]) for n in names])
+
+    def _take_spaces(self, before: Sequence[Any]) -> None:
+        pairs = dict(zip(self._agents.names, self._agents.spaces(before), strict=True))
+        self.observation_spaces = {name: pair[0] for name, pair in pairs.items()}
+        self.action_spaces = {name: pair[1] for name, pair in pairs.items()}
+
+    def _exchange(self, request: bytes, call: str) -> list[ByAgent]:
+        if not self._worlds.in_use.acquire(False):
+            raise InvalidInput(TWO_THREADS)
+        try:
+            self._session.send(request, call)
+            return self._read(scored=call == "step")
+        finally:
+            self._worlds.in_use.release()
+
     def _read(self, scored: bool) -> list[ByAgent]:
         response, packed = self._session.receive("outcome")
+        if response.spaces:
+            self._follow_spaces(response.spaces)
         outcome, agents = response.outcome, self._agents
         slots, waiting = read_slots(outcome, len(agents.names)) if self._is_shared else ([0], set())
-        layouts = [agents.observation_layouts[slot] for slot in slots]
-        observations = unpack_rows(layouts, packed, outcome.verbatim_observations)
+        unobserved = outcome.unobserved[:]
+        seen = [slot for slot in slots if slot not in unobserved] if unobserved else slots
+        layouts = [agents.observation_layouts[slot] for slot in seen]
+        observations = unpack_rows(layouts, packed, outcome.verbatim_observations, agents.form)
         infos = read_infos(outcome, len(slots))
         scores = read_scores(outcome, len(slots)) if scored else ()
         present = slots
@@ -104,4 +133,6 @@ class RemoteParallelEnv(Remote, ParallelEnv):  # type: ignore[misc]
             for slot, info in zip(slots, infos, strict=True):
                 info["acting"] = slot in self._acting
         names = self.agents if present is slots else [agents.names[slot] for slot in slots]
-        return [dict(zip(names, column, strict=False)) for column in (observations, *scores, infos)]
+        observers = [agents.names[slot] for slot in seen] if unobserved else names
+        rest = [dict(zip(names, column, strict=False)) for column in (*scores, infos)]
+        return [dict(zip(observers, observations, strict=False)), *rest]

@@ -4,7 +4,6 @@ import contextlib
 import os
 import socket
 import weakref
-from collections.abc import Sequence
 from typing import NoReturn
 
 from worldbridge.client.options import SessionOptions
@@ -27,12 +26,12 @@ from worldbridge.transport.base import Transport
 from worldbridge.transport.grpc_stream import FORKED, Endpoint, GrpcTransport
 from worldbridge.transport.handshake import connect
 from worldbridge.transport.sockets import SPIN_SECONDS
+from worldbridge.worlds.spec import WORLD_SEEDS
 
 Reply = tuple[pb.Response, Buffer]
 
 _SECONDS_TO_MOVE = 2.0
 _SECONDS_TO_CLOSE = 12.0
-_GET_OUTPUT = pb.Request(get_output=pb.GetOutput()).SerializeToString()
 _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
 
 
@@ -45,14 +44,13 @@ class Session:
         self,
         endpoint: Endpoint,
         options: SessionOptions,
-        worlds: int,
-        seeds: Sequence[int],
+        worlds: range,
         server: Server | None,
         is_crowded: bool,
     ) -> None:
         self._options, self._server, self._timeout = options, server, options.seconds_to_start
         self.name = server.name if server else f"the simulator at {endpoint.address}"
-        self.worlds, self._is_crowded = worlds, is_crowded
+        self.worlds, self._is_crowded = len(worlds), is_crowded
         self._stream = GrpcTransport(endpoint, shortest=min(options.timeout, _SECONDS_TO_CLOSE))
         self._transport: Transport = self._stream
         self._transports: list[Transport] = [self._stream]
@@ -62,12 +60,17 @@ class Session:
         _sessions.add(self)
         request = pb.Open(
             protocol_version=PROTOCOL_VERSION,
-            worlds=worlds,
+            worlds=len(worlds),
+            first_world=worlds.start,
             render_mode=options.render_mode,
             local_host="" if options.lane == "grpc" else socket.gethostname(),
             verbatim=True,
             crowded=is_crowded,
-            seeds=seeds,
+            seeds=WORLD_SEEDS.get()[worlds.start : worlds.stop],
+            python=True,
+            follows_spaces=options.follows_spaces,
+            spaces_may_differ=options.spaces_may_differ,
+            heartbeat_name=self._stream.heartbeats.name,
         )
         self.send(pb.Request(open=request).SerializeToString(), "open")
 
@@ -78,6 +81,8 @@ class Session:
         self.worlds = min(self.worlds, self.description.max_worlds or 1)
         software = self.description.software or self.name
         check_version(self.description.protocol_version, software, f"this client's {SOFTWARE}")
+        if opened.wants_heartbeats:
+            self._stream.start_heartbeats()
         if self._options.lane != "grpc" and opened.HasField("local_lane"):
             self._move(opened.local_lane)
         if self._options.lane == "local" and self.lane != "local":
@@ -98,16 +103,20 @@ class Session:
         except BaseException as error:
             self._fail(error)
 
-    def receive(self, expected: str) -> Reply:
+    def receive(self, expected: str, timeout: float | None = None) -> Reply:
         """The response, whose result is `expected`. Its observations last until the next `send`."""
         try:
-            reply = wire.read_response(self._transport.receive(self._timeout))
+            reply = wire.read_response(self._transport.receive(timeout or self._timeout))
         except BaseException as error:
             self._fail(error)
         if not reply[0].HasField(expected):
             self._raise_reported(reply[0], expected)
         self._unanswered = None
         return reply
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ending is not None
 
     def abandon_call(self, reason: BridgeError | None = None) -> None:
         """End the session if a call is unanswered."""
@@ -191,7 +200,7 @@ class Session:
         return SimulatorDied(response.error.message or f"{self.name} closed its connection.")
 
     def _ask_output(self) -> pb.Response:
-        self._stream.send([_GET_OUTPUT])
+        self._stream.send([wire.GET_OUTPUT])
         return wire.read_response(self._stream.receive(min(self._timeout + 1, 5)))[0]
 
     def _raise_reported(self, response: pb.Response, expected: str) -> NoReturn:

@@ -5,43 +5,44 @@ from typing import Any
 from worldbridge.client.worlds import RemoteWorlds
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.worlds.randomness import Generators
-from worldbridge.worlds.saved_values import from_saved, to_saved
+from worldbridge.worlds.saved_values import from_saved
 
 
 class SharedRandom:
-    """Fetches the generators when a wrapper first uses one, and returns them before the next call.
+    """Fetches a Python world's generators when one is first used, and sends them back after."""
 
-    Args:
-        env: The env whose `np_random` stands for the world's.
-        worlds: Its one world.
-    """
-
-    def __init__(self, env: Any, worlds: RemoteWorlds) -> None:
-        self._env, self._worlds = env, worlds
+    def __init__(self, worlds: RemoteWorlds) -> None:
+        self._worlds, self._is_python = worlds, worlds.description.python
         self._generators: Generators | None = None
-        self.is_borrowed = False
+        self.np_random: Any = None
+        self.seed: int | None = None
+        self.is_fetched = False
 
     def share(self, generators: Generators) -> None:
         """Have these stand for the world's `np.random` and `random`."""
-        if self._worlds.description.has_state_parts:
-            self._generators, generators.before_use = generators, self.borrow
+        if self._is_python:
+            seeded = Generators(None)
+            seeded.inherit(generators)  # As a wrapper's constructor may have done.
+            self.send_back()
+            self._generators, generators.before_use = generators, self.fetch
+            self.fetch()
+            generators.inherit(seeded)
 
-    def borrow(self) -> None:
-        if self.is_borrowed or not self._worlds.description.has_state_parts:
+    def fetch(self) -> None:
+        if self.is_fetched or not self._is_python:
             return
         (state,) = self._worlds.get_state(pb.STATE_PART_RANDOM)
-        self.is_borrowed = True
-        if state["np_random"]:
-            self._env._np_random = from_saved(state["np_random"], self._env._np_random)
+        self.is_fetched, self.seed = True, state["np_random_seed"]
+        self.np_random = from_saved(state["np_random"], self.np_random)
         if self._generators and state["global"]:
             self._generators.set_state(state["global"])
 
-    def give_back(self, is_reseeded: bool = False) -> None:
+    def send_back(self, is_reseeded: bool = False) -> None:
         """`is_reseeded`: a seeded reset follows, and has already been applied to them here."""
-        if self.is_borrowed:
-            self.is_borrowed = False
+        if self.is_fetched:
+            self.is_fetched = False
             state = {
-                "np_random": to_saved(self._env._np_random),
+                "np_random": self.np_random,
                 "global": self._generators.get_state() if self._generators else None,
                 "is_reseeded": is_reseeded,
             }

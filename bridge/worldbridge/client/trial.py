@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
-from worldbridge.client.episodes import Agents, read_infos, read_scores, read_slots, reset_request
+from worldbridge.client.episodes import Agents, read_infos, read_scores, read_slots
 from worldbridge.client.worlds import RemoteWorlds
 from worldbridge.protocol import wire
 from worldbridge.protocol.generated import simulator_pb2 as pb
-from worldbridge.protocol.rows import pack_rows, unpack_rows
+from worldbridge.protocol.rows import Form, pack_rows, unpack_rows
 
 SEED = 7
 Moment = dict[str, Any]
@@ -52,12 +52,12 @@ class Trial:
         self._spaces = [copy.deepcopy(layout.space) for layout in self.agents.action_layouts]
         for slot, space in enumerate(self._spaces):
             space.seed(action_seed + 1000 * slot)
-        return self._read(reset_request({0: seed}), "reset")
+        return self._read(self.agents.reset_request({0: (seed, None)}), "reset")
 
     def step(self) -> Moment:
         layouts = [self.agents.action_layouts[slot] for slot in self.acting]
         actions = [self._spaces[slot].sample() for slot in self.acting]
-        packed, _ = pack_rows(layouts, actions, "the action", verbatim=False)
+        packed, _ = pack_rows(layouts, actions, "the action", Form.PACKED)
         return self._read(self.step_request(b"".join(packed)), "step")
 
     def step_request(self, actions: bytes) -> bytes:
@@ -94,7 +94,7 @@ class Trial:
         if self.description.multi_agent:
             slots, waiting = read_slots(outcome, len(self.agents.names))
         layouts = [self.agents.observation_layouts[slot] for slot in slots]
-        observations = unpack_rows(layouts, packed, outcome.verbatim_observations)
+        observations = unpack_rows(layouts, packed, outcome.verbatim_observations, self.agents.form)
         read_infos(outcome, len(slots))
         rewards: list[float] = []
         ended = [False] * len(slots)

@@ -1,22 +1,45 @@
 """The remote worlds behind one env, and the calls that every kind of env shares."""
 
 import itertools
+import multiprocessing
+import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from operator import itemgetter
+from typing import Any, TypeVar, cast
 
 from worldbridge.client.options import SessionOptions
+from worldbridge.client.reopening import Reopen
 from worldbridge.client.server_process import Server
 from worldbridge.client.session import Reply, Session
-from worldbridge.protocol.errors import BridgeError, InvalidInput, ProtocolError, SimulatorError
+from worldbridge.protocol.errors import (
+    BridgeError,
+    InvalidInput,
+    ProtocolError,
+    SimulatorError,
+    SimulatorTimeout,
+)
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.parameters import Configured, complete_parameters
 from worldbridge.protocol.values import decode_value, encode_value
 from worldbridge.transport.grpc_stream import Endpoint
 from worldbridge.transport.processes import usable_cores
-from worldbridge.worlds.interface import World, WrapperState
-from worldbridge.worlds.spec import WORLD_SEEDS
+from worldbridge.worlds.attributes import Action, Layer
 
 Result = TypeVar("Result")
+
+_DIFFERENT_SPACES = (
+    "Give them the same settings or, if only the bounds of their observations differ, pass "
+    "observation_mode='different'."
+)
+TWO_THREADS = (
+    "another thread is in a call on this env, and an env belongs to one thread at a time. Open one "
+    "for each thread, or hold a lock around its calls."
+)
+
+
+class WaitTimeout(SimulatorTimeout, multiprocessing.TimeoutError):
+    """The end of a `step_wait` or `reset_wait`, as `AsyncVectorEnv` raises it too."""
 
 
 class RemoteWorlds:
@@ -25,9 +48,18 @@ class RemoteWorlds:
     def __init__(self, options: SessionOptions, server: Server | None = None) -> None:
         self.options = options
         self.sessions: list[Session] = []
-        self.is_awaiting = self._is_crowded = False
+        self.reopen: Reopen | None = None
+        self.is_ours = False
+        """We launched the server, with this interpreter."""
+        self.awaited: str | None = None
+        """The call whose replies have not been gathered."""
+        self.in_use = threading.Lock()
+        """Held while a thread sends or receives."""
+        self.new_spaces = b""
+        """From the last call that was neither a step nor a reset, if it changed them."""
+        self._is_crowded = False
         self._server = server
-        self._open_siblings = [self]
+        self._still_open = {id(self)}
         """Those that share the server, which ends with the last of them."""
 
     def open(
@@ -50,28 +82,43 @@ class RemoteWorlds:
     def split(self) -> list["RemoteWorlds"]:
         """Each session by itself."""
         parts = [RemoteWorlds(self.options, self._server) for _ in self.sessions]
-        siblings = list(parts)
+        still_open = set(map(id, parts))
         for part, session in zip(parts, self.sessions, strict=True):
-            part.sessions, part._open_siblings = [session], siblings
+            part.sessions, part._still_open = [session], still_open
+            part.is_ours = self.is_ours
         return parts
 
     def _open_at_once(self, wanted: Iterable[tuple[Endpoint, int]]) -> None:
         start = len(self.sessions)
         for endpoint, worlds in wanted:
-            seeds = WORLD_SEEDS.get()[self.count : self.count + worlds]
+            places = range(self.count, self.count + worlds)
             self.sessions.append(
-                Session(endpoint, self.options, worlds, seeds, self._server, self._is_crowded)
+                Session(endpoint, self.options, places, self._server, self._is_crowded)
             )
         for session in self.sessions[start:]:
             session.finish_opening()
             if not session.description.agents:
                 raise ProtocolError(f"{session.name} describes no agent.")
-            for what, field in {"spaces": "agents", "starting parameters": "parameters"}.items():
-                if getattr(session.description, field) != getattr(self.description, field):
-                    raise InvalidInput(
-                        f"the worlds of {session.name} differ in their {what}, so they make no "
-                        "batch. Start every server with the same settings."
-                    )
+            self._require_alike(session.description)
+
+    def _require_alike(self, other: pb.Description) -> None:
+        first, options = self.description, self.options
+        actions = [[agent.action_space for agent in each.agents] for each in (first, other)]
+        if actions[0] != actions[1] or not (
+            options.spaces_may_differ or first.agents == other.agents
+        ):
+            what, advice = "spaces", _DIFFERENT_SPACES
+        elif first.parameters != other.parameters and not options.has_many_factories:
+            what, advice = "starting parameters", "Start every server with the same settings."
+        else:
+            return
+        raise InvalidInput(
+            f"the worlds of {self.name} differ in their {what}, so they make no batch. {advice}"
+        )
+
+    @property
+    def is_closed(self) -> bool:
+        return self.sessions[0].has_ended
 
     @property
     def description(self) -> pb.Description:
@@ -86,35 +133,61 @@ class RemoteWorlds:
         return self.sessions[0].name
 
     def gather(
-        self, sessions: Iterable[Session], expected: str, read: Callable[[Session, Reply], Result]
+        self,
+        sessions: Iterable[Session],
+        expected: str,
+        read: Callable[[Session, Reply], Result],
+        timeout: float | None = None,
     ) -> list[Result]:
-        """Read a reply from each session. One that fails leaves none of the others unread."""
+        """Read a reply from each session. One that fails leaves none of the others unread.
+
+        `timeout` is for them all, in place of each one's own.
+        """
         results, failure = [], None
+        due = None if timeout is None else time.monotonic() + timeout
+        if not self.in_use.acquire(False):
+            raise InvalidInput(TWO_THREADS)
         try:
             for session in sessions:
+                left = None if due is None else max(due - time.monotonic(), 1e-3)
                 try:
-                    results.append(read(session, session.receive(expected)))
+                    results.append(read(session, session.receive(expected, left)))
                 except (SimulatorError, InvalidInput) as error:
                     failure = failure or error
         except BaseException as error:
+            call = self.awaited
             self._abandon(error)
+            if timeout is not None and isinstance(error, SimulatorTimeout):
+                late = (
+                    f"{self.name} was still in {call} after {timeout:g} s, so its sessions ended."
+                )
+                raise WaitTimeout(late) from None
             raise
-        self.is_awaiting = False
+        finally:
+            self.in_use.release()
+        self.awaited = None
         if failure:
             raise failure
         return results
 
     def scatter(self, requests: Mapping[Session, bytes], call: str) -> None:
         """Send to every session before reading from any, so that the workers run side by side."""
-        if self.is_awaiting:
-            raise InvalidInput(f"a step is under way: call step_wait() before {call}.")
-        self.is_awaiting = True
+        if not self.in_use.acquire(False):
+            raise InvalidInput(TWO_THREADS)
         try:
-            for session, request in requests.items():
-                session.send(request, call)
-        except BaseException as error:
-            self._abandon(error)
-            raise
+            if self.awaited:
+                raise InvalidInput(
+                    f"a {self.awaited} is under way: call {self.awaited}_wait() before {call}."
+                )
+            self.awaited = call
+            try:
+                for session, request in requests.items():
+                    session.send(request, call)
+            except BaseException as error:
+                self._abandon(error)
+                raise
+        finally:
+            self.in_use.release()
 
     def configure(self, parameters: Mapping[str, Any], check_only: bool) -> Configured:
         complete_parameters(parameters, read_map(self.description.parameters), self.name)
@@ -130,7 +203,7 @@ class RemoteWorlds:
         return self._values("get_data", lambda _: pb.Request(get_data=pb.GetData(keys=keys)))
 
     def render(self) -> list[Any]:
-        if self.options.render_mode is None:
+        if self.options.render_mode is None and not self.description.python:
             return [None] * self.count
         return self._values("render", lambda _: pb.Request(render=pb.Render()))
 
@@ -150,111 +223,77 @@ class RemoteWorlds:
 
         def request(session: Session) -> pb.Request:
             own = [next(rest) for _ in range(session.worlds)]
-            encoded = encode_value(own, "the state")
+            encoded = encode_value(own, "the state", self.description.python)
             return pb.Request(set_state=pb.SetState(states=encoded, part=part, frozen=frozen))
 
         answers = [each for each in self._values("set_state", request) if isinstance(each, list)]
         return list(dict.fromkeys(str(name) for names in answers for name in names))
 
-    def close(self) -> None:
+    def use_attributes(
+        self,
+        worlds: Sequence[int],
+        action: Action,
+        name: str,
+        layer: Layer,
+        arguments: Sequence[Any],
+    ) -> list[Any]:
+        """The answer of each of these worlds, in this order."""
+        requests, places, first = {}, {}, 0
+        for session in self.sessions:
+            if own := [
+                at for at, world in enumerate(worlds) if 0 <= world - first < session.worlds
+            ]:
+                given = encode_value([arguments[at] for at in own], f"what {name!r} is given", True)
+                request = pb.UseAttribute(
+                    name=name,
+                    action=cast("Any", action),
+                    layer=cast("Any", layer),
+                    worlds=[worlds[at] - first for at in own],
+                    arguments=given,
+                )
+                requests[session], places[session] = pb.Request(use_attribute=request), own
+            first += session.worlds
+        answers = self._exchange(name, requests, lambda session: len(places[session]))
+        order = [at for own in places.values() for at in own]
+        return [answer for _, answer in sorted(zip(order, answers, strict=True), key=itemgetter(0))]
+
+    def close(self, at_once: bool = False) -> None:
+        """Wait for the worlds to close or, with `at_once`, for none that is in a call."""
         try:
+            for session in self.sessions if at_once else ():
+                session.abandon_call()
             for session in self.sessions:
                 session.hang_up()
             for session in self.sessions:
                 session.close()
         finally:
-            self._open_siblings[:] = [each for each in self._open_siblings if each is not self]
-            if self._server and not self._open_siblings:
+            self._still_open.discard(id(self))
+            if self._server and not self._still_open:
                 self._server.close()
 
     def _abandon(self, error: BaseException) -> None:
         """After a death, a timeout or Ctrl-C the batch is broken: wait for none of the others."""
-        self.is_awaiting = False
+        self.awaited = None
         for session in self.sessions:
             session.abandon_call(error if isinstance(error, BridgeError) else None)
 
     def _values(self, call: str, request: Callable[[Session], pb.Request]) -> list[Any]:
+        requests = {session: request(session) for session in self.sessions}
+        return self._exchange(call, requests, lambda session: session.worlds)
+
+    def _exchange(
+        self, call: str, requests: Mapping[Session, pb.Request], count: Callable[[Session], int]
+    ) -> list[Any]:
         def read(session: Session, reply: Reply) -> list[Any]:
-            values = decode_value(reply[0].values)
-            if type(values) is not list or len(values) != session.worlds:
+            values, self.new_spaces = decode_value(reply[0].values), reply[0].spaces
+            if type(values) is not list or len(values) != count(session):
                 raise ProtocolError(
                     f"{session.name} must answer {call} with an item for each world"
                 )
             return values
 
-        self.scatter({each: request(each).SerializeToString() for each in self.sessions}, call)
-        return [value for values in self.gather(self.sessions, "values", read) for value in values]
-
-
-class Remote(World):
-    """The parameters, data and state of an env whose worlds run in other processes."""
-
-    def __init__(self, worlds: RemoteWorlds) -> None:
-        self._worlds = worlds
-        description = worlds.description
-        self.render_mode = worlds.options.render_mode
-        self.metadata = read_map(description.metadata) | {
-            "render_modes": description.render_modes[:]
-        }
-        self.parameters = read_map(description.parameters)
-        self.data_keys = tuple(description.data_keys)
-        self.simulator = description.name
-
-    @property
-    def lane(self) -> str:
-        """How messages travel: "local", or "grpc" if any do so."""
-        return min(session.lane for session in self._worlds.sessions)
-
-    @property
-    def has_state(self) -> bool:
-        return self._worlds.description.has_state
-
-    @property
-    def sources(self) -> dict[str, str]:
-        return dict(self._worlds.description.sources)
-
-    def configure(self, parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
-        return self._worlds.configure(parameters, check_only)
-
-    def get_data(self, keys: Sequence[str]) -> Any:
-        return self._shape(self._worlds.get_data(keys))
-
-    def get_state(self) -> Any:
-        pairs = zip(self._worlds.get_state(), self._get_turns(), strict=True)
-        return self._shape([{"world": world, "turn": turn} for world, turn in pairs])
-
-    def set_state(self, state: Any) -> list[str]:
-        states = state if isinstance(state, list) else [state]
-        if not all(isinstance(each, dict) and each.keys() == {"world", "turn"} for each in states):
-            raise InvalidInput("set_state takes what get_state gave.")
-        missing = self._worlds.set_state([each["world"] for each in states])
-        self._set_turns([each["turn"] for each in states])
-        return missing
-
-    def get_wrapper_states(self) -> list[WrapperState]:
-        if not self._worlds.description.has_state_parts:
-            return [[] for _ in range(self._worlds.count)]
-        return self._worlds.get_state(pb.STATE_PART_WRAPPERS)
-
-    def set_wrapper_states(self, states: Sequence[WrapperState], frozen: bool = False) -> None:
-        if self._worlds.description.has_state_parts:
-            self._worlds.set_state(states, pb.STATE_PART_WRAPPERS, frozen)
-
-    def render(self) -> Any:
-        return self._shape(self._worlds.render())
-
-    def close(self) -> None:
-        self._worlds.close()
-
-    def _get_turns(self) -> list[Any]:
-        """What this env remembers of each world's next step, which belongs with its state."""
-        return [None]
-
-    def _set_turns(self, turns: list[Any]) -> None:
-        pass
-
-    def _shape(self, per_world: list[Any]) -> Any:
-        return per_world[0]
+        self.scatter({each: requests[each].SerializeToString() for each in requests}, call)
+        return [value for values in self.gather(requests, "values", read) for value in values]
 
 
 def read_map(data: bytes) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 """An env or a vector env as rows, one for each world. One world is a batch of one.
 
-Schedules, reward terms, traces and the learners are each written once, for rows. This is the only
-place that tells Gymnasium's two kinds of env apart. Rows are lists, since arrays of one element
-would take longer than a small world's step.
+Schedules, reward terms, traces and the learners are each written once, for rows, and the two
+adapters here give them either kind of env. Rows are lists, since arrays of one element would take
+longer than a small world's step.
 """
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,6 +16,7 @@ from gymnasium.vector.utils import iterate
 
 from worldbridge.continual.vector_info import Info, after_reset, require_floats, split
 from worldbridge.protocol.layouts import stack
+from worldbridge.worlds.saved_values import to_saved
 
 LABELS = ("regime", "alias_of", "applied", "needs_reset")
 """What a schedule adds to `info`."""
@@ -137,7 +137,7 @@ class _Single(Batch):
 
     def restart(self, step: Step, worlds: Sequence[bool]) -> tuple[Any, Info]:
         # Copied, since a world may reuse its observation's array for the next episode.
-        step.result = (copy.deepcopy(step.result[0]), *step.result[1:])
+        step.result = (to_saved(step.result[0]), *step.result[1:])
         return self.reset()
 
     def advance(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[int, Any]]:
@@ -167,6 +167,7 @@ class _Vector(Batch):
         self.observation_space = env.single_observation_space
         self.action_space = env.single_action_space
         self._ended = np.zeros(self.size, bool)
+        self._everyone = np.ones(self.size, bool)
         self._no_infos: list[Info] = [{}] * self.size
 
     def reset(self, **keywords: Any) -> tuple[Any, Info]:
@@ -211,7 +212,7 @@ class _Vector(Batch):
         for world in np.flatnonzero(
             chosen & ~info.get("_final_obs", np.zeros_like(chosen))
         ).tolist():
-            final_obs[world] = copy.deepcopy(rows[world])
+            final_obs[world] = to_saved(rows[world])
         observations, first = self.reset(options=None if chosen.all() else {"reset_mask": chosen})
         info = after_reset(info, first, final_obs, chosen)
         step.result = (observations, scores[0], scores[1], scores[2], info)
@@ -234,8 +235,9 @@ class _Vector(Batch):
 
     def labelled(self, info: Info, labels: Mapping[str, Any]) -> Info:
         for key, value in labels.items():
-            info[key] = np.full(self.size, value, object)
-            info[f"_{key}"] = np.ones(self.size, bool)
+            column = info[key] = np.empty(self.size, object)
+            column.fill(value)
+            info[f"_{key}"] = self._everyone.copy()
         return info
 
     def _infos(self, info: Info) -> list[Info]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import weakref
 from os import PathLike
 from pathlib import Path
@@ -49,7 +50,7 @@ class Recorded(BatchWrapper):
         trace = TraceWriter.create(Path(path), make_header(config))
         self.recorder, self.trace_path = Recorder(trace, self.batch.size), trace.path
         self._failure: BaseException | None = None
-        self._earlier_error = sys.exception()
+        self._earlier_error, self._earlier_uncaught = sys.exception(), _uncaught()
         weakref.finalize(self, _end_unclosed, self.recorder, _uncaught(), os.getpid())
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
@@ -68,6 +69,8 @@ class Recorded(BatchWrapper):
 
     def close(self, **keywords: Any) -> None:
         error = self._failure if sys.exception() is self._earlier_error else sys.exception()
+        if error is None and _uncaught() is not self._earlier_uncaught and _is_exiting():
+            error = _uncaught()  # As when `atexit` closes it.
         is_clean_exit = isinstance(error, SystemExit) and not error.code
         try:
             if error is None or is_clean_exit or isinstance(error, GeneratorExit):
@@ -80,6 +83,11 @@ class Recorded(BatchWrapper):
 
 def _uncaught() -> BaseException | None:
     return getattr(sys, "last_value", None)
+
+
+def _is_exiting() -> bool:
+    """False in a notebook or a prompt, where an earlier error has not ended anything."""
+    return not threading.main_thread().is_alive()
 
 
 def _end_unclosed(recorder: Recorder, earlier: BaseException | None, owner: int) -> None:

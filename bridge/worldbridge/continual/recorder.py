@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import UNSET, Struct
+
 from worldbridge.continual.batch import BOUNDS, REPORTED, Step
 from worldbridge.continual.trace import TraceWriter
 from worldbridge.protocol.errors import BridgeError, InvalidInput
@@ -34,6 +36,24 @@ class Progress:
     """The sum of all rewards since `window_start`."""
 
 
+class _Line(Struct, gc=False):
+    """One world's step. A field that is unset is left out."""
+
+    step: int
+    regime: str
+    reward: float
+    terminated: bool
+    truncated: bool
+    episode: int
+    env: Any = UNSET
+    alias_of: Any = UNSET
+    action_valid: Any = UNSET
+    reward_components: Any = UNSET
+    upper_bound: Any = UNSET
+    reference_reward: Any = UNSET
+    applied: Any = UNSET
+
+
 class Recorder:
     """Writes a line for each world's step, and the events between them.
 
@@ -49,6 +69,9 @@ class Recorder:
         self.trace, self._conceal = trace, conceal
         self.progress = Progress([0] * worlds, [False] * worlds)
         self._is_batch = worlds > 1
+        self._applied: Any = None
+        self._plain_labels: Mapping[str, Any] | None = None
+        """The last step's labels, if a clock gave them and they only name the regime."""
         self._resets = [0] * worlds
         """The steps that each world has spent on next-step autoreset, which are not its steps."""
 
@@ -59,51 +82,41 @@ class Recorder:
 
     def process(self, step: Step) -> None:
         """Write one step of every world."""
-        progress, shared = self.progress, step.labels
-        if not math.isfinite(sum(step.rewards)):
-            raise self._refuse(sum(step.rewards))
+        progress, shared, rewards = self.progress, step.labels, step.rewards
+        if not math.isfinite(total := sum(rewards)):
+            raise self._refuse(total)
         if self._is_batch and "acting" in (info := step.result[4]) and not info["acting"].all():
             raise InvalidInput(
                 "some of these agents sit out steps, which a trace would score as steps that paid "
                 "nothing. Record only agents that all act at every step."
             )
         labels = shared or step.infos[0]
-        applied = labels.get("applied")
-        if labels.get("regime", "default") != progress.regime and self._shift(labels):
-            applied = None
-        progress.rebuilt = "needs_reset" in labels
+        if labels is not self._plain_labels:
+            self._take_labels(labels, is_shared=bool(shared))
+        episodes, running, append = progress.episodes, progress.running, self.trace.append
         for world, info in enumerate(step.infos):
             if step.resetting and step.resetting[world]:
                 self._resets[world] += 1
                 continue
-            labels, reward = shared or info, float(step.rewards[world])
             terminated, truncated = bool(step.terminated[world]), bool(step.truncated[world])
-            line = {
-                "step": progress.steps - self._resets[world],
-                "regime": labels.get("regime", "default"),
-                "reward": reward,
-                "terminated": terminated,
-                "truncated": truncated,
-                "episode": progress.episodes[world],
-            }
-            if self._is_batch:
-                line["env"] = world
-            if "alias_of" in labels:
-                line["alias_of"] = labels["alias_of"]
-            if info:
-                for key in _WITHOUT_BOUNDS if step.hides_bounds else REPORTED:
-                    if key in info:
-                        line[key] = bool(info[key]) if key == "action_valid" else info[key]
-            if applied is not None:
-                line["applied"], applied = self._conceal(applied), None
-            self.trace.write(line)
+            line = _Line(
+                progress.steps - self._resets[world],
+                (shared or info).get("regime", "default"),
+                reward := float(rewards[world]),
+                terminated,
+                truncated,
+                episodes[world],
+                world if self._is_batch else UNSET,
+            )
+            if info or self._plain_labels is None:
+                self._add_reported(line, shared or info, info, step.hides_bounds)
+            append(line)
             progress.window_reward += reward
             if terminated or truncated:
-                progress.episodes[world] += 1
-                progress.running[world] = False
-            else:
-                progress.running[world] = True
+                episodes[world] += 1
+            running[world] = not (terminated or truncated)
         progress.steps += 1
+        self.trace.flush_if_due()
 
     def note_reset(self, worlds: Iterable[int]) -> None:
         """These worlds start an episode, whether or not their last had ended."""
@@ -135,6 +148,23 @@ class Recorder:
         )
         self.end("failed", reason=reason)
         return BridgeError(reason)
+
+    def _take_labels(self, labels: Mapping[str, Any], is_shared: bool) -> None:
+        self._applied = labels.get("applied")
+        if labels.get("regime", "default") != self.progress.regime and self._shift(labels):
+            self._applied = None
+        self.progress.rebuilt = "needs_reset" in labels
+        self._plain_labels = labels if is_shared and len(labels) == 1 else None
+
+    def _add_reported(
+        self, line: "_Line", labels: Mapping[str, Any], info: Mapping[str, Any], hides_bounds: bool
+    ) -> None:
+        line.alias_of = labels.get("alias_of", UNSET)
+        for key in _WITHOUT_BOUNDS if hides_bounds else REPORTED:
+            if key in info:
+                setattr(line, key, bool(info[key]) if key == "action_valid" else info[key])
+        if self._applied is not None:
+            line.applied, self._applied = self._conceal(self._applied), None
 
     def _shift(self, labels: Mapping[str, Any]) -> bool:
         progress, regime = self.progress, labels.get("regime", "default")

@@ -97,8 +97,7 @@ def set_clock(env: Any, steps: int, held: str | None = None) -> None:
             layer.clock.set_state(state)
             return
         if isinstance(layer, World):
-            worlds = getattr(layer, "num_envs", 1)
-            layer.set_wrapper_states([[(Scheduled.state_name, {"own": state})]] * worlds)
+            layer.set_wrapper_states([[(Scheduled.state_name, {"own": state})]] * layer.num_worlds)
             return
 
 

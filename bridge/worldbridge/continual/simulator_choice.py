@@ -1,6 +1,5 @@
 """A world whose parameter `simulator` says which of several simulators it is."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -9,10 +8,11 @@ import gymnasium as gym
 
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.parameters import Configured
+from worldbridge.protocol.values import same
 from worldbridge.worlds.adopted import AdoptedEnv
 from worldbridge.worlds.interface import World, WrapperState
-from worldbridge.worlds.parameters import same
 from worldbridge.worlds.saved_values import from_saved, to_saved
+from worldbridge.worlds.sources import digest_secret
 
 
 class SimulatorChoice(World, gym.Env[Any, Any]):
@@ -140,7 +140,7 @@ class SimulatorChoice(World, gym.Env[Any, Any]):
         if not isinstance(name, str):
             raise InvalidInput(f"'simulator' takes the name of one, not {name!r}.")
         # States are stored under these keys, and a name may come from the environment.
-        key = hashlib.sha256(name.encode()).hexdigest()[:8] if name != self.simulator else "first"
+        key = digest_secret(name) if name != self.simulator else "first"
         if key not in self._simulators:
             env = self._closing.enter_context(self._make(name))
             for kind in ("observation_space", "action_space") if self._simulators else ():

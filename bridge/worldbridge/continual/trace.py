@@ -13,9 +13,9 @@ from typing import Any, Self
 
 import gymnasium
 import numpy as np
-import orjson
 
 from worldbridge.continual.writing import WriteFailed, writing
+from worldbridge.protocol.json_text import json_encoder
 from worldbridge.protocol.version import __version__
 
 TRACE_FORMAT = "worldbridge.trace/1"
@@ -24,17 +24,11 @@ REACH_KEYS = ("address", "token", "tls", "lane", "timeout", "workers")
 
 _FLUSH_BYTES = 1 << 16
 _FLUSH_SECONDS = 0.5
-_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+_ENCODER = json_encoder(lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
 
 
 def json_line(value: Any) -> bytes:
-    return orjson.dumps(value, _plain, _OPTIONS)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    return _ENCODER.encode(value) + b"\n"
 
 
 def make_header(config: Mapping[str, Any], **fields: Any) -> dict[str, Any]:
@@ -104,7 +98,14 @@ class TraceWriter:
         return self._file.closed
 
     def write(self, line: Mapping[str, Any]) -> None:
-        self._pending += orjson.dumps(line, _plain, _OPTIONS)
+        self.append(line)
+        self.flush_if_due()
+
+    def append(self, line: Any) -> None:
+        """As `write`, for one of several lines after which `flush_if_due` is called."""
+        self._pending += _ENCODER.encode(line) + b"\n"
+
+    def flush_if_due(self) -> None:
         if len(self._pending) > _FLUSH_BYTES or monotonic() > self._flush_at:
             self.flush()
 

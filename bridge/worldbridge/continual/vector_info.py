@@ -31,6 +31,7 @@ def require_floats(info: Info) -> None:
     """Refuse amounts that batching may have rounded."""
     amounts = {key: info[key] for key in ("upper_bound", "reference_reward") if key in info}
     components = info.get("reward_components", {})
+    components = components if isinstance(components, dict) else {}  # Or each world's, as given.
     for name, column in (amounts | {key: components[key] for key in _keys(components)}).items():
         if column.dtype.kind in "iub":
             raise InvalidInput(

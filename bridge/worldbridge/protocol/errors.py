@@ -13,6 +13,10 @@ class InvalidInput(BridgeError, ValueError):
     """The caller's mistake: an action, a parameter, a document or an option. Nothing changed."""
 
 
+class MissingAttribute(InvalidInput, AttributeError):
+    """A world has no attribute of that name, or its server does not offer it."""
+
+
 class SimulatorError(BridgeError):
     """The world raised an exception. The session lives on."""
 

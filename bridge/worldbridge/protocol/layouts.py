@@ -186,8 +186,8 @@ class TupleLayout(Layout):
         for key, layout in self._items:
             try:
                 exact &= layout.pack(sample[key], parts)
-            except SpaceMismatch as misfit:
-                misfit.path = f"[{key!r}]{misfit.path}"
+            except SpaceMismatch as mismatch:
+                mismatch.path = f"[{key!r}]{mismatch.path}"
                 raise
         return exact
 
@@ -233,7 +233,10 @@ class SequenceLayout(Layout):
             raise SpaceMismatch(sample, f"stacked samples of {self._item.space}") from None
         parts.append(_COUNT.pack(len(items)))
         exact = [self._item.pack(item, parts) for item in items]
-        return all(exact) and not isinstance(sample, list)
+        # An empty stack has a dtype too, which no item shows.
+        return (
+            all(exact) and not isinstance(sample, list) and (bool(items) or self._stacked is None)
+        )
 
     def unpack(self, data: Buffer, offset: int) -> tuple[Any, int]:
         count, start = _unpack_count(data, offset, beyond=_MOST_EMPTY_ITEMS)
@@ -258,22 +261,19 @@ class GraphLayout(Layout):
     def pack(self, sample: Any, parts: list[Buffer]) -> bool:
         if not isinstance(sample, spaces.GraphInstance):
             raise SpaceMismatch(sample, "a GraphInstance")
-        self._nodes.pack(sample.nodes, parts)
+        exact = self._nodes.pack(sample.nodes, parts)
         if sample.edges is None and sample.edge_links is None:
             parts.append(self._NO_EDGES)
-            return True
+            return exact
         if self._edges is None:
             raise SpaceMismatch(sample, "a graph with no edges")
         start = len(parts)
-        self._edges.pack(sample.edges, parts)
-        transports = np.asarray(sample.edge_links)
-        if (
-            transports.shape != (*_COUNT.unpack(parts[start]), 2)
-            or transports.dtype.kind not in "iu"
-        ):
+        exact &= self._edges.pack(sample.edges, parts)
+        links = np.asarray(sample.edge_links)
+        if links.shape != (*_COUNT.unpack(parts[start]), 2) or links.dtype.kind not in "iu":
             raise SpaceMismatch(sample, "a graph with two node indices for each edge")
-        parts.append(transports.astype(np.int32).tobytes())
-        return True
+        parts.append(links.astype(np.int32).tobytes())
+        return exact and links.dtype == np.int32
 
     def unpack(self, data: Buffer, offset: int) -> tuple[Any, int]:
         nodes, offset = self._nodes.unpack(data, offset)
@@ -283,8 +283,8 @@ class GraphLayout(Layout):
         if self._edges is None:
             raise ValueError("the graph has no edges")
         edges, offset = self._edges.unpack(data, offset)
-        transports: NDArray[Any] = np.ndarray((count, 2), np.int32, data, offset).copy()
-        return spaces.GraphInstance(nodes, edges, transports), offset + transports.nbytes
+        links: NDArray[Any] = np.ndarray((count, 2), np.int32, data, offset).copy()
+        return spaces.GraphInstance(nodes, edges, links), offset + links.nbytes
 
 
 class OneOfLayout(Layout):
@@ -297,7 +297,8 @@ class OneOfLayout(Layout):
         if not isinstance(sample, tuple | list) or len(sample) != 2:
             raise SpaceMismatch(sample, "a pair of an index and a sample")
         self._index.pack(sample[0], parts)
-        return self._choices[sample[0]].pack(sample[1], parts)
+        exact = self._choices[sample[0]].pack(sample[1], parts)
+        return exact and type(sample[0]) is np.int64 and type(sample) is tuple
 
     def unpack(self, data: Buffer, offset: int) -> tuple[Any, int]:
         index, offset = self._index.unpack(data, offset)

@@ -2,6 +2,8 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,25 @@ from worldbridge.protocol.values import decode_value, encode_value
 _SHARED_ROW_BYTES = 1024
 
 
+class Form(IntEnum):
+    """How much the other end can read."""
+
+    PACKED = 0
+    VERBATIM = 1
+    """Also a sample in its space that packing would give another type."""
+    PYTHON = 2
+    """Also a sample outside its space, which is for the world or its user to judge."""
+
+    @classmethod
+    def of(cls, peer: Any) -> "Form":
+        """From the peer's `Open` or `Description`."""
+        return cls.PYTHON if peer.python else cls(peer.verbatim)
+
+
 def pack_rows(
-    layouts: Sequence[Layout], samples: Sequence[Any], what: str, verbatim: bool
+    layouts: Sequence[Layout], samples: Sequence[Any], what: str, form: Form
 ) -> tuple[list[Buffer], bytes]:
-    """Check the samples, and give either their packed parts or their verbatim value.
+    """Give either the samples' packed parts or their verbatim value.
 
     The verbatim form is used, if the other side reads it, when packing would change a sample's
     type: a float64 action moves a pendulum differently from the nearest float32.
@@ -29,24 +46,33 @@ def pack_rows(
     try:
         for layout, sample in zip(layouts, samples):  # noqa: B905
             exact &= layout.pack(sample, parts)
-    except SpaceMismatch as misfit:
-        raise InvalidInput(f"{what}{misfit.path} {misfit}.") from None
-    if verbatim and not exact:
+    except SpaceMismatch as mismatch:
+        with suppress(InvalidInput):
+            if form is Form.PYTHON:
+                return [], encode_value(list(samples), python=True)
+        raise InvalidInput(f"{what}{mismatch.path} {mismatch}.") from None
+    if form and not exact:
         try:
-            return [], encode_value(list(samples))
-        except InvalidInput:
+            value = encode_value(list(samples), python=form is Form.PYTHON)
+            if form is not Form.PYTHON:
+                unpack_rows(layouts, b"", value)  # Among plain values, a graph is only a tuple.
+            return [], value
+        except (InvalidInput, ProtocolError):
             pass  # A tensor or the like: it has no verbatim form.
     return parts, b""
 
 
-def unpack_rows(layouts: Sequence[Layout], packed: Buffer, verbatim: bytes) -> list[Any]:
+def unpack_rows(
+    layouts: Sequence[Layout], packed: Buffer, verbatim: bytes, form: Form = Form.VERBATIM
+) -> list[Any]:
     """The samples that `pack_rows` was given."""
     if verbatim:
         samples = decode_value(verbatim)
         if type(samples) is not list or len(samples) != len(layouts):
             raise ProtocolError(f"expected {len(layouts)} verbatim sample(s)")
         try:
-            pack_rows(layouts, samples, "a verbatim sample", verbatim=False)
+            if form is not Form.PYTHON:
+                pack_rows(layouts, samples, "a verbatim sample", Form.PACKED)
         except ValueError as error:
             raise ProtocolError(str(error)) from None
         return samples

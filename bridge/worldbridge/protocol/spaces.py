@@ -6,6 +6,7 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
@@ -81,7 +82,8 @@ def _(space: Any) -> pb.Space:
         else pb.DictSpace.Entry(other_key=encode_value(key), space=encode_space(item))
         for key, item in space.items()
     ]
-    return pb.Space(dict=pb.DictSpace(entries=entries, sort_keys=space.sort_keys))
+    sorts = getattr(space, "sort_keys", False)
+    return pb.Space(dict=pb.DictSpace(entries=entries, sort_keys=sorts))
 
 
 @encode_space.register(spaces.Tuple)
@@ -112,6 +114,14 @@ def decode_space(message: pb.Space) -> Space[Any]:
         return _SpaceReader().read(message, 0)
     except (ValueError, TypeError, OverflowError, AssertionError) as error:
         raise ProtocolError(f"a space is malformed: {error}") from None
+
+
+def parse_space(data: bytes) -> Space[Any]:
+    """The space that a serialized message describes."""
+    try:
+        return decode_space(pb.Space.FromString(data))
+    except DecodeError:
+        raise ProtocolError("a space is not a message of the schema") from None
 
 
 class _SpaceReader:
@@ -153,7 +163,9 @@ class _SpaceReader:
                     raise ValueError(f"its keys {keys} repeat")
                 items = [inner(entry.space) for entry in entries]
                 pairs = list(zip(keys, items, strict=True))
-                return spaces.Dict(pairs, sort_keys=message.dict.sort_keys)
+                space = spaces.Dict(pairs)
+                space.sort_keys = message.dict.sort_keys  # Not a keyword before Gymnasium 1.4.
+                return space
             case "tuple":
                 return spaces.Tuple([inner(item) for item in message.tuple.items])
             case "sequence":

@@ -15,6 +15,9 @@ from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import ProtocolError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 
+GET_OUTPUT = pb.Request(get_output=pb.GetOutput()).SerializeToString()
+HEARTBEAT = pb.Request(heartbeat=pb.Heartbeat()).SerializeToString()
+
 _STEP = pb.Request.STEP_FIELD_NUMBER
 _ACTIONS = pb.Step.ACTIONS_FIELD_NUMBER
 _VERBATIM_ACTIONS = pb.Step.VERBATIM_ACTIONS_FIELD_NUMBER

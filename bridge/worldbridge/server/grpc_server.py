@@ -17,10 +17,10 @@ from worldbridge.protocol.errors import BridgeError, InvalidInput
 from worldbridge.server.sessions import Sessions
 from worldbridge.server.simulators import Simulator
 from worldbridge.transport.channels import (
-    GRPC_OPTIONS,
     SERVICE,
     TOKEN_VARIABLE,
     find_token,
+    grpc_options,
     is_loopback,
     split_address,
 )
@@ -37,7 +37,7 @@ def serving(simulator: Simulator, access: Access, describe_first: bool) -> Itera
     """
     _keep_freed_memory()
     access = dataclasses.replace(access, token=find_token(access.token))
-    sessions = Sessions(simulator, access.max_sessions)
+    sessions = Sessions(simulator, access.max_sessions, is_shared=describe_first)
     threads = sessions.max_sessions + _SPARE_THREADS
     with contextlib.closing(simulator), ThreadPoolExecutor(threads) as pool:
         server = grpc.server(
@@ -45,7 +45,7 @@ def serving(simulator: Simulator, access: Access, describe_first: bool) -> Itera
             [_handlers(sessions)],
             interceptors=[_TokenCheck(access.token)] if access.token else None,
             # By default two servers share a port in silence, and each gets half of the clients.
-            options=[*GRPC_OPTIONS, ("grpc.so_reuseport", 0)],
+            options=[*grpc_options(seconds_between_pings=5), ("grpc.so_reuseport", 0)],
             maximum_concurrent_rpcs=threads,
         )
         status = health.HealthServicer()
@@ -60,8 +60,7 @@ def serving(simulator: Simulator, access: Access, describe_first: bool) -> Itera
         try:
             yield address
         finally:
-            # A launch's one client has already ended its sessions, or given them up as stuck.
-            sessions.is_stopping = describe_first
+            sessions.is_stopping = True
             # With no grace at all, gRPC logs a line in each client that is just leaving.
             server.stop(0.2).wait()
 

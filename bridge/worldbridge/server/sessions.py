@@ -1,13 +1,16 @@
 """The `Simulator` service: each session's messages, passed between its stream and its worker."""
 
 import contextlib
+import re
 import socket
 import threading
 from collections.abc import Callable, Iterator
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.message import DecodeError
 
+from worldbridge.protocol import wire
 from worldbridge.protocol.errors import (
     BridgeError,
     ConnectionFailed,
@@ -18,29 +21,36 @@ from worldbridge.protocol.failures import check_version, error_response, excepti
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.limits import MAX_WORLDS_PER_SESSION
 from worldbridge.protocol.version import PROTOCOL_VERSION, SOFTWARE
+from worldbridge.server.leases import Lease
 from worldbridge.server.simulators import Simulator
 from worldbridge.server.supervision import Worker
+from worldbridge.transport import heartbeats
+from worldbridge.transport.channels import is_loopback
 
-_GET_OUTPUT = pb.Request(get_output=pb.GetOutput()).SerializeToString()
 _SECONDS_TO_SEND_OPEN = 30
 _SECONDS_TO_DESCRIBE = 120
 _SECONDS_TO_CLOSE = 10
 
 
 class Sessions:
-    """Every session of one server."""
+    """Every session of one server.
 
-    def __init__(self, simulator: Simulator, max_sessions: int | None = None) -> None:
-        self._simulator = simulator
+    Args:
+        simulator: Where their workers come from.
+        max_sessions: A limit below the simulator's own.
+        is_shared: The server is for anyone, and is not a launch that ends with its one client.
+    """
+
+    def __init__(self, simulator: Simulator, max_sessions: int | None, is_shared: bool) -> None:
+        self._simulator, self._is_shared = simulator, is_shared
         self.max_sessions = min(max_sessions or simulator.max_sessions, simulator.max_sessions)
         self._free_slots = threading.Semaphore(self.max_sessions)
         self._describing = threading.Lock()
         self._description: bytes | None = None
         self.is_stopping = False
-        """A shared server is being stopped, so even a world in mid-step gets its time to close."""
 
     def describe(self) -> bytes:
-        """A serialized `Description`. Unless a session has given one, it opens one to find out."""
+        """A serialized `Description`. It opens a session to find out, the first time."""
         with self._describing:
             if self._description is None:
                 self._description = self._describe_anew()
@@ -51,18 +61,29 @@ class Sessions:
             with self._reserve_slot():
                 request = _read_open(requests, context)
                 worker = self._simulator.start_worker(request.open.render_mode)
+                lease = Lease(request.open.heartbeat_name, context.cancel)
                 try:
                     if not context.add_callback(worker.abandon):
                         return
-                    yield self._open(worker, request)
+                    is_leased = self._is_shared and _may_be_tunnelled(request.open, context)
+                    opened = self._open(worker, request, is_leased)
+                    if is_leased:
+                        lease.start()
+                    yield opened
                     for data in requests:
-                        if data == _GET_OUTPUT:
+                        if data == wire.HEARTBEAT:
+                            lease.heartbeats += 1
+                        elif data == wire.GET_OUTPUT:
                             yield pb.Response(output=worker.output()).SerializeToString()
                         else:
-                            yield worker.exchange(data)
+                            lease.activity += 1
+                            response = worker.exchange(data)
+                            lease.activity += 1
+                            yield response
                 finally:
-                    # Stopping abandons every session, and none of them is to blame.
-                    worker.may_be_stuck = not self.is_stopping
+                    lease.end()
+                    # Stopping a shared server abandons sessions that are only in mid-step.
+                    worker.may_be_stuck = not (self.is_stopping and self._is_shared)
                     worker.stop(_SECONDS_TO_CLOSE)
         except BridgeError as error:
             yield error_response(error)
@@ -79,7 +100,7 @@ class Sessions:
         finally:
             self._free_slots.release()
 
-    def _open(self, worker: Worker, request: pb.Request) -> bytes:
+    def _open(self, worker: Worker, request: pb.Request, is_leased: bool = False) -> bytes:
         try:
             response = pb.Response.FromString(worker.exchange(request.SerializeToString()))
         except DecodeError:
@@ -87,9 +108,11 @@ class Sessions:
                 f"{worker.name} does not speak worldbridge's protocol."
             ) from None
         if response.HasField("opened"):
+            response.opened.wants_heartbeats = is_leased
             description = response.opened.description
             description.name = self._simulator.name
-            self._description = self._description or description.SerializeToString()
+            if self._description is None and not request.open.python:
+                self._description = description.SerializeToString()
             if request.open.seeds:
                 description.sources.update(self._simulator.sources())
         elif response.error.see_output:
@@ -118,6 +141,13 @@ class Sessions:
         description = response.opened.description
         check_version(description.protocol_version, description.software, SOFTWARE)
         return description.SerializeToString()
+
+
+def _may_be_tunnelled(request: pb.Open, context: grpc.ServicerContext) -> bool:
+    """Whether the client can send heartbeats, and may be behind a tunnel that ends here."""
+    host = unquote(context.peer()).partition(":")[2].rpartition(":")[0]
+    can_send = re.fullmatch("[0-9a-f]{32}", request.heartbeat_name) is not None
+    return heartbeats.IS_SUPPORTED and can_send and is_loopback(host)
 
 
 def _read_open(requests: Iterator[bytes], context: grpc.ServicerContext) -> pb.Request:

@@ -12,7 +12,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from worldbridge.protocol.errors import InvalidInput, ProtocolError, SimulatorError
-from worldbridge.protocol.failures import error_response
+from worldbridge.protocol.failures import NO_DEBUGGER, error_response
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.server.worlds import Parts, Worlds, open_worlds
 from worldbridge.transport.handshake import Listener, connect
@@ -21,6 +21,7 @@ from worldbridge.transport.sockets import SPIN_SECONDS, SocketTransport
 from worldbridge.worlds.loading import import_plugin
 from worldbridge.worlds.making import make_world
 from worldbridge.worlds.randomness import watch_generators
+from worldbridge.worlds.registration import add_to_registry
 from worldbridge.worlds.spec import WorldSpec, seeding_worlds
 
 
@@ -51,15 +52,23 @@ def main() -> None:
 def _open(spec: WorldSpec, request: pb.Open) -> Worlds:
     sys.path[:] = [*spec.path, *(entry for entry in sys.path if entry not in spec.path)]
     watch_generators()
+    if "PYTHONBREAKPOINT" not in os.environ:
+        sys.breakpointhook = _refuse_breakpoint
     with seeding_worlds(request.seeds):
         for plugin in spec.plugins:
             import_plugin(plugin)
+    add_to_registry(spec.registry, replace=bool(spec.path))
     (world, settings), wrappers = spec.unpack(), spec.unpack_wrappers()
 
-    def make(**keywords: Any) -> Any:
-        return make_world(world, settings | keywords, wrappers, spec.exposed)
+    def make(place: int, **keywords: Any) -> Any:
+        own = world[place] if isinstance(world, list | tuple) else world
+        return make_world(own, settings | keywords, wrappers, spec.exposed)
 
     return open_worlds(spec.name, make, request)
+
+
+def _refuse_breakpoint(*_: Any, **__: Any) -> None:
+    raise SimulatorError(NO_DEBUGGER)
 
 
 def _serve_session(worlds: Worlds, server: SocketTransport, request: pb.Open) -> None:
@@ -113,7 +122,15 @@ def _answer_requests(worlds: Worlds, transport: SocketTransport) -> None:
 
 def _other(worlds: Worlds, request: pb.Request) -> Parts:
     call = request.WhichOneof("call")
-    if call not in ("reset", "configure", "get_data", "render", "get_state", "set_state"):
+    if call not in (
+        "reset",
+        "configure",
+        "get_data",
+        "render",
+        "get_state",
+        "set_state",
+        "use_attribute",
+    ):
         raise InvalidInput(f"an open session cannot answer {call or 'an empty request'}.")
     parts: Parts = getattr(worlds, call)(getattr(request, call))
     return parts

@@ -3,39 +3,52 @@
 import struct
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from worldbridge.protocol import wire
 from worldbridge.protocol.buffer import Buffer
+from worldbridge.protocol.descriptions import describe_spec
 from worldbridge.protocol.errors import InvalidInput, SimulatorError, suggest
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import Layout, layout_of
 from worldbridge.protocol.limits import MAX_WORLDS_PER_SESSION
-from worldbridge.protocol.rows import pack_rows, unpack_rows
+from worldbridge.protocol.rows import Form, pack_rows, unpack_rows
 from worldbridge.protocol.spaces import decode_space, encode_space
 from worldbridge.protocol.values import decode_value, encode_value, is_value
 from worldbridge.protocol.version import PROTOCOL_VERSION, SOFTWARE
+from worldbridge.server.space_watch import SpaceWatch
+from worldbridge.worlds.attributes import Action, Layer
 from worldbridge.worlds.batch import require_like_spaces
-from worldbridge.worlds.shared import Report, SharedWorld
+from worldbridge.worlds.shared import UNOBSERVED, Report, SharedWorld
 from worldbridge.worlds.spec import seeding_worlds
-from worldbridge.worlds.stack import spaces_of
 
 Parts = list[Buffer]
 
+_ADD_A_METHOD = "To use such an object, give the world or a wrapper a method that does so."
+
 
 def open_worlds(name: str, make: Callable[..., Any], request: pb.Open) -> "Worlds":
-    """Make the worlds that a session asks for."""
+    """Make the worlds that a session asks for. `make` takes a world's place in its batch."""
     mode = request.render_mode
     keywords = {"render_mode": mode} if mode else {}
 
     def make_one(index: int) -> Any:
         with seeding_worlds(request.seeds[index : index + 1]):
-            return make(**keywords)
+            return make(request.first_world + index, **keywords)
 
     first = make_one(0)
-    modes = first.metadata.get("render_modes", [])
-    if mode and mode not in modes:
+    modes, chosen = first.metadata.get("render_modes", []), _render_mode_of(first)
+    is_taken = mode == chosen or (mode in modes and first.takes_render_mode)
+    if mode and not (is_taken and mode in (modes or [mode])):
         first.close()
+        if mode in modes:
+            raise InvalidInput(
+                f"{name} takes no 'render_mode', and makes worlds whose mode is {chosen!r}. "
+                "Choose the mode inside it."
+            )
         raise InvalidInput(f"{name} has no render mode {mode!r}. {suggest(mode, modes)}")
     if isinstance(first, SharedWorld):
         return SharedWorlds(name, first, request)
@@ -46,33 +59,33 @@ def open_worlds(name: str, make: Callable[..., Any], request: pb.Open) -> "World
 class Worlds:
     """What is the same for worlds of one agent and of several."""
 
-    def __init__(
-        self, name: str, worlds: list[Any], spaces: Mapping[str, tuple[Any, Any]], request: pb.Open
-    ) -> None:
-        self._worlds, self._verbatim = worlds, request.verbatim
-        first, metadata = worlds[0], worlds[0].metadata
-        self.description = pb.Description(
-            name=name,
-            protocol_version=PROTOCOL_VERSION,
-            software=SOFTWARE,
-            agents=[
-                pb.Agent(
-                    name=agent, observation_space=encode_space(o), action_space=encode_space(a)
-                )
-                for agent, (o, a) in spaces.items()
-            ],
-            parameters=encode_value(first.parameters, f"{name}'s parameters"),
-            data_keys=first.data_keys,
-            render_modes=[mode for mode in metadata.get("render_modes", []) if mode],
-            metadata=encode_value({key: item for key, item in metadata.items() if is_value(item)}),
-            has_state=first.has_state,
-            has_state_parts=True,
-            sources=first.sources if request.seeds else None,
-            verbatim=True,
+    def __init__(self, name: str, worlds: list[Any], agents: list[Any], request: pb.Open) -> None:
+        self._worlds, self._form, self._agents = worlds, Form.of(request), agents
+        self._is_python = request.python
+        first, watch = worlds[0], SpaceWatch(worlds[0])
+        self._watch = watch if request.follows_spaces else None
+        self.description = self._describe_spaces(watch)
+        metadata = _plain_metadata(first.metadata, request.python)
+        self.description.MergeFrom(
+            pb.Description(
+                name=name,
+                protocol_version=PROTOCOL_VERSION,
+                software=SOFTWARE,
+                parameters=encode_value(first.parameters, f"{name}'s parameters"),
+                data_keys=first.data_keys,
+                render_modes=[mode for mode in first.metadata.get("render_modes", []) if mode],
+                render_mode=_render_mode_of(first),
+                metadata=encode_value(metadata, python=request.python),
+                has_state=first.has_state,
+                sources=first.sources if request.seeds else None,
+                verbatim=True,
+                python=True,
+            )
         )
-        agents = self.description.agents
-        self._observation_layouts = [layout_of(decode_space(a.observation_space)) for a in agents]
-        self._action_layouts = [layout_of(decode_space(a.action_space)) for a in agents]
+        if request.python:
+            self.description.spec = self._sent(_spec_of(first), "its spec")
+            if not all(type(agent) is str for agent in agents):
+                self.description.agent_names = self._sent(agents, "its agents' names")
 
     def step(self, request: pb.Step) -> Parts:
         raise NotImplementedError
@@ -85,26 +98,54 @@ class Worlds:
         asked = self._worlds[:1] if request.check_only else self._worlds
         answers = [world.configure(parameters, request.check_only) for world in asked]
         configured = pb.Configured(
-            applied=_sent(answers[0].applied, "the applied parameters"),
+            applied=self._sent(answers[0].applied, "the applied parameters"),
             needs_reset=any(answer.needs_reset for answer in answers),
         )
         return [pb.Response(configured=configured).SerializeToString()]
 
     def get_data(self, request: pb.GetData) -> Parts:
-        return _values([each.get_data(list(request.keys)) for each in self._worlds], "its data")
+        return self._values(
+            [each.get_data(list(request.keys)) for each in self._worlds], "its data"
+        )
 
     def render(self, request: pb.Render) -> Parts:
-        return _values([world.render() for world in self._worlds], "its picture")
+        return self._values(list(map(_render, self._worlds)), "its picture")
 
     def get_state(self, request: pb.GetState) -> Parts:
-        return _values([_get_part(world, request.part) for world in self._worlds], "its state")
+        return self._values([_get_part(world, request.part) for world in self._worlds], "its state")
 
     def set_state(self, request: pb.SetState) -> Parts:
         states = decode_value(request.states)
         if not isinstance(states, list) or len(states) != len(self._worlds):
             raise InvalidInput(f"set_state takes a state for each of {len(self._worlds)} world(s).")
         pairs = zip(self._worlds, states, strict=True)
-        return _values([_set_part(world, state, request) or None for world, state in pairs], "")
+        return self._values(
+            [_set_part(world, state, request) or None for world, state in pairs], ""
+        )
+
+    def use_attribute(self, request: pb.UseAttribute) -> Parts:
+        arguments = decode_value(request.arguments)
+        is_whole = type(arguments) is list and len(arguments) == len(request.worlds)
+        if not is_whole or any(index >= len(self._worlds) for index in request.worlds):
+            raise InvalidInput(f"an attribute is of some of the {len(self._worlds)} world(s).")
+        name, action, layer = request.name, Action(request.action), Layer(request.layer)
+        answers = []
+        for index, own in zip(request.worlds, arguments, strict=True):
+            world = self._worlds[index]
+            answer = world.use_attribute(action, name, layer, own)
+            if name == "spec" and action in (Action.GET, Action.CALL):
+                answer = _spec_of(world)
+            elif name == "metadata" and isinstance(answer, Mapping):
+                answer = _plain_metadata(answer, python=True)
+            if action is Action.GET:
+                is_method = callable(answer) and not is_value(answer, python=True)
+                answer = [is_method, None if is_method else answer]
+            answers.append(answer)
+        try:
+            values = encode_value(answers, f"{name!r}", python=True)
+        except InvalidInput as error:
+            raise SimulatorError(f"{error} {_ADD_A_METHOD}") from None
+        return [pb.Response(values=values).SerializeToString(), self._new_spaces()]
 
     def close(self) -> None:
         for world in self._worlds:
@@ -120,8 +161,8 @@ class Worlds:
         return [
             (
                 self._worlds[each.index],
-                each.seed if each.HasField("seed") else None,
-                decode_value(request.options) if request.options else None,
+                _seed_of(each),
+                decode_value(options) if (options := each.options or request.options) else None,
             )
             for each in request.worlds
         ]
@@ -134,28 +175,64 @@ class Worlds:
         rest: bytes,
     ) -> Parts:
         try:
-            packed, verbatim = pack_rows(layouts, observations, "its observation", self._verbatim)
+            packed, verbatim = pack_rows(layouts, observations, "its observation", self._form)
         except InvalidInput as error:
             raise SimulatorError(str(error)) from None
-        packed_infos = _sent(list(infos), "its info") if any(infos) else b""
+        packed_infos = self._sent(list(infos), "its info") if any(infos) else b""
         return wire.outcome_response(packed, verbatim, packed_infos, rest)
+
+    def _describe_spaces(self, watch: SpaceWatch) -> pb.Description:
+        generators = watch.take()
+        agents = [
+            pb.Agent(
+                name=str(name), observation_space=encode_space(o), action_space=encode_space(a)
+            )
+            for name, (o, a) in zip(self._agents, watch.pairs, strict=True)
+        ]
+        rows = len(self._worlds)
+        self._observation_layouts = [layout_of(decode_space(a.observation_space)) for a in agents]
+        self._action_layouts = [layout_of(decode_space(a.action_space)) for a in agents] * rows
+        self._observation_layouts *= rows
+        description = pb.Description(agents=agents)
+        if self._is_python and any(generators):
+            description.space_generators = self._sent(generators, "its spaces' generators")
+        return description
+
+    def _new_spaces(self) -> bytes:
+        """The field of a response that tells of changed spaces, if there are any to tell of."""
+        if self._watch is None or not self._watch.has_changed():
+            return b""
+        spaces = self._describe_spaces(self._watch).SerializeToString()
+        return pb.Response(spaces=spaces).SerializeToString()
+
+    def _sent(self, value: Any, what: str) -> bytes:
+        try:
+            return encode_value(value, what, self._is_python)
+        except InvalidInput as error:
+            raise SimulatorError(str(error)) from None
+
+    def _values(self, values: list[Any], what: str) -> Parts:
+        return [pb.Response(values=self._sent(values, what)).SerializeToString()]
 
 
 class SingleAgentWorlds(Worlds):
     """A batch of Gymnasium envs."""
 
     def __init__(self, name: str, worlds: list[Any], request: pb.Open) -> None:
-        require_like_spaces(worlds)
-        super().__init__(name, worlds, {"agent_0": spaces_of(worlds[0])}, request)
+        require_like_spaces(worlds, request.spaces_may_differ)
+        super().__init__(name, worlds, ["agent_0"], request)
         self.description.max_worlds = MAX_WORLDS_PER_SESSION
-        self._observation_layouts *= len(worlds)
-        self._action_layouts *= len(worlds)
 
     def step(self, request: pb.Step) -> Parts:
         worlds = self._worlds
-        actions = unpack_rows(self._action_layouts, request.actions, request.verbatim_actions)
+        actions = unpack_rows(
+            self._action_layouts, request.actions, request.verbatim_actions, self._form
+        )
+        spaces = b""
         if len(worlds) == 1:
             reports = [worlds[0].step(actions[0])]
+            if self._watch and self._watch.is_replaced():
+                spaces = self._new_spaces()
         else:
             restarting = set(request.reset_instead[:])
             reports = [
@@ -171,6 +248,8 @@ class SingleAgentWorlds(Worlds):
             ) from None
         scores = _scores(rewards, terminated, truncated)
         parts = self._outcome(self._observation_layouts, observations, infos, scores)
+        if spaces:
+            parts.append(spaces)
         if (any(terminated) or any(truncated)) and request.reset_on_end:
             # Joined first: a world may reuse its observation's array for the next episode.
             parts = [b"".join(parts)]
@@ -180,7 +259,9 @@ class SingleAgentWorlds(Worlds):
 
     def reset(self, request: pb.Reset) -> Parts:
         starts = self._starts(request)
-        return self._started([w.reset(seed=seed, options=options) for w, seed, options in starts])
+        firsts = [world.reset(seed=seed, options=options) for world, seed, options in starts]
+        spaces = self._new_spaces()
+        return [*self._started(firsts), spaces]
 
     def _started(self, starts: list[tuple[Any, Any]]) -> Parts:
         observations, infos = zip(*starts, strict=True)
@@ -191,8 +272,7 @@ class SharedWorlds(Worlds):
     """One PettingZoo env."""
 
     def __init__(self, name: str, world: SharedWorld, request: pb.Open) -> None:
-        spaces = dict(zip(map(str, world.agents), spaces_of(world.env), strict=True))
-        super().__init__(name, [world], spaces, request)
+        super().__init__(name, [world], world.agents, request)
         self.description.multi_agent = True
         self.description.takes_turns = world.takes_turns
         self.description.max_worlds = 1
@@ -204,26 +284,34 @@ class SharedWorlds(Worlds):
         if max(slots, default=0) >= len(agents):
             raise InvalidInput(f"slots go from 0 to {len(agents) - 1}.")
         layouts = [self._action_layouts[slot] for slot in slots]
-        actions = unpack_rows(layouts, request.actions, request.verbatim_actions)
+        actions = unpack_rows(layouts, request.actions, request.verbatim_actions, self._form)
         by_agent = {agents[slot]: action for slot, action in zip(slots, actions, strict=True)}
         return self._report(self._world.step(by_agent), scored=True)
 
     def reset(self, request: pb.Reset) -> Parts:
         _, seed, options = self._starts(request)[0]
-        return self._report(self._world.start(seed, options), scored=False)
+        reports = self._world.start(seed, options)
+        spaces = self._new_spaces()
+        return [*self._report(reports, scored=False), spaces]
 
     def _report(self, reports: dict[Any, Report], scored: bool) -> Parts:
+        if not self._is_python:
+            reports = {name: each for name, each in reports.items() if each[0] is not UNOBSERVED}
         slots = sorted(self._slots[agent] for agent in reports)
         rows = [reports[self._world.agents[slot]] for slot in slots]
-        observations, rewards, terminated, truncated, infos = (
-            list(zip(*rows, strict=True)) or [()] * 5
-        )
+        _, rewards, terminated, truncated, infos = list(zip(*rows, strict=True)) or [()] * 5
         waiting = sorted(self._slots[agent] for agent in self._world.waiting())
-        rest = pb.Outcome(slots=slots, waiting=waiting).SerializeToString()
+        seen = {
+            slot: row[0] for slot, row in zip(slots, rows, strict=True) if row[0] is not UNOBSERVED
+        }
+        unobserved = (
+            [slot for slot in slots if slot not in seen] if len(seen) < len(slots) else None
+        )
+        rest = pb.Outcome(slots=slots, waiting=waiting, unobserved=unobserved).SerializeToString()
         if scored:
             rest += _scores(rewards, terminated, truncated)
-        layouts = [self._observation_layouts[slot] for slot in slots]
-        return self._outcome(layouts, observations, infos, rest)
+        layouts = [self._observation_layouts[slot] for slot in seen]
+        return self._outcome(layouts, list(seen.values()), infos, rest)
 
 
 def _get_part(world: Any, part: int) -> Any:
@@ -247,18 +335,37 @@ def _scores(rewards: Sequence[Any], terminated: Sequence[Any], truncated: Sequen
     try:
         return wire.pack_scores(rewards, terminated, truncated)
     except (struct.error, TypeError, ValueError):
+        with suppress(struct.error, TypeError, ValueError):
+            return wire.pack_scores([np.asarray(r).item() for r in rewards], terminated, truncated)
         raise SimulatorError(
             f"a reward must be one number and each end flag one bool, not {list(rewards)[:4]}, "
-            f"{list(terminated)[:4]} and {list(truncated)[:4]}."
+            f"{list(terminated)[:4]} and {list(truncated)[:4]}. Add a wrapper that makes one "
+            "number of a vector reward, and puts its parts in info."
         ) from None
 
 
-def _sent(value: Any, what: str) -> bytes:
-    try:
-        return encode_value(value, what)
-    except InvalidInput as error:
-        raise SimulatorError(str(error)) from None
+def _seed_of(start: pb.Reset.World) -> Any:
+    if start.large_seed:
+        return decode_value(start.large_seed)
+    return start.seed if start.HasField("seed") else None
 
 
-def _values(values: list[Any], what: str) -> Parts:
-    return [pb.Response(values=_sent(values, what)).SerializeToString()]
+def _render_mode_of(world: Any) -> str | None:
+    mode = getattr(world.env, "render_mode", None)
+    return mode if isinstance(mode, str) else None
+
+
+def _render(world: Any) -> Any:
+    # An env with no mode may still draw, and one that cannot has been asked for nothing.
+    with suppress(*(() if _render_mode_of(world) else (NotImplementedError,))):
+        return world.render()
+
+
+def _spec_of(world: Any) -> Any:
+    return describe_spec(
+        getattr(world.env, "spec", None), world.offers if world.is_served else None
+    )
+
+
+def _plain_metadata(metadata: Mapping[str, Any], python: bool) -> dict[str, Any]:
+    return {key: item for key, item in metadata.items() if is_value(item, python)}

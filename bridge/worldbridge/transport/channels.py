@@ -9,16 +9,18 @@ from worldbridge.protocol.limits import MAX_MESSAGE_BYTES
 SERVICE = "worldbridge.v1.Simulator"
 TOKEN_VARIABLE = "WORLDBRIDGE_TOKEN"
 
-GRPC_OPTIONS = [
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # Pings give TCP something to deliver, and TCP gives up when the other machine has acknowledged
-    # nothing for the keepalive timeout. The other *process* need never answer: it may be paused.
-    ("grpc.keepalive_time_ms", 5_000),
-    ("grpc.keepalive_timeout_ms", 20_000),
-    ("grpc.http2.ping_timeout_ms", 2**31 - 1),
-    ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.http2.max_ping_strikes", 0),
-]
+
+def grpc_options(seconds_between_pings: int) -> list[tuple[str, int]]:
+    return [
+        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        # Pings give TCP something to deliver, and TCP gives up when the other machine acknowledges
+        # nothing for the timeout. The other *process* need never answer: it may be paused.
+        ("grpc.keepalive_time_ms", 1000 * seconds_between_pings),
+        ("grpc.keepalive_timeout_ms", 20_000),
+        ("grpc.http2.ping_timeout_ms", 2**31 - 1),
+        ("grpc.http2.max_pings_without_data", 0),
+        ("grpc.http2.max_ping_strikes", 0),
+    ]
 
 
 def split_address(address: str) -> tuple[str, int]:

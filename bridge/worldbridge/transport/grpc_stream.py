@@ -1,8 +1,10 @@
 """The client's end of a gRPC `Session` stream, with a deadline on every call."""
 
+import math
 import os
 import queue
 import threading
+import time
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,15 +14,17 @@ from typing import Any
 
 import grpc
 
+from worldbridge.protocol import wire
 from worldbridge.protocol.errors import ConnectionFailed, InvalidInput
 from worldbridge.transport.channels import (
-    GRPC_OPTIONS,
     SERVICE,
     TOKEN_VARIABLE,
     find_token,
+    grpc_options,
     is_loopback,
     split_address,
 )
+from worldbridge.transport.heartbeats import HEARTBEAT_SECONDS, HeartbeatCount
 
 Tls = bool | str | os.PathLike[str]
 
@@ -29,7 +33,13 @@ FORKED = (
     "Start it with the 'spawn' or 'forkserver' method (AsyncVectorEnv(..., context='spawn')), "
     "close other envs before forking, or use worldbridge.launch_vector."
 )
-_CLIENT_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+_CLIENT_OPTIONS = [
+    # By gRPC's default rules, a server drops an idle client that pings within five minutes.
+    *grpc_options(seconds_between_pings=360),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.use_local_subchannel_pool", 1),
+]
+_LONGEST_GRACE_SECONDS = 5.0
 _open_streams: "weakref.WeakSet[GrpcTransport]" = weakref.WeakSet()
 _grpc_is_broken = threading.Event()
 
@@ -54,7 +64,7 @@ class Endpoint:
             )
         token = find_token(self.token) if is_private else ""
         metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        target, options = f"dns:///{self.address}", GRPC_OPTIONS + _CLIENT_OPTIONS
+        target, options = f"dns:///{self.address}", _CLIENT_OPTIONS
         if not self.tls:
             return grpc.insecure_channel(target, options), metadata
         try:
@@ -90,7 +100,7 @@ class Endpoint:
 
 
 class GrpcTransport:
-    """Carries serialized requests and responses. No call's timeout may be under `shortest`."""
+    """Carries serialized requests and responses. A timeout under `shortest` costs a wake-up."""
 
     def __init__(self, endpoint: Endpoint, shortest: float) -> None:
         self._endpoint = endpoint
@@ -100,9 +110,11 @@ class GrpcTransport:
         self._responses = session(iter(self._requests.get, None), metadata=metadata)
         self._was_connected = self._timed_out = False
         self._due: float | None = None
-        self._closed = threading.Event()
+        self._shortest, self._is_closed, self._wake = shortest, False, threading.Event()
+        self.heartbeats = HeartbeatCount()
+        self._next_heartbeat = math.inf
         _open_streams.add(self)
-        threading.Thread(target=self._watch, args=[shortest], daemon=True).start()
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def send(self, parts: Sequence[Any], timeout: float | None = None) -> None:
         (request,) = parts
@@ -111,6 +123,8 @@ class GrpcTransport:
     def receive(self, timeout: float) -> bytes:
         """The next response. Raises `TimeoutError` or `ConnectionFailed`."""
         self._due = monotonic() + timeout
+        if timeout < self._shortest:
+            self._wake.set()
         try:
             response: bytes = next(self._responses)
         except grpc.RpcError as error:
@@ -125,24 +139,44 @@ class GrpcTransport:
         self._was_connected = True
         return response
 
+    def start_heartbeats(self) -> None:
+        self.heartbeats.advance()
+        self._next_heartbeat = monotonic() + HEARTBEAT_SECONDS
+        self._wake.set()
+
     def shut_down(self) -> None:
         """Say that no request follows, so that the server lets the worlds close in peace."""
         self._requests.put(None)
 
     def close(self) -> None:
         self.shut_down()
-        self._closed.set()
+        self._is_closed = True
+        self._wake.set()
+        self.heartbeats.close()
         self._responses.cancel()
         self._channel.close()
         _open_streams.discard(self)
 
-    def _watch(self, shortest: float) -> None:
-        # A call that starts during a sleep is due after it, so no step has to wake this thread.
-        while (left := shortest if (due := self._due) is None else due - monotonic()) > 0:
-            if self._closed.wait(min(left, shortest)):
-                return
-        self._timed_out = True
-        self._responses.cancel()
+    def _watch(self) -> None:
+        while not self._is_closed:
+            now, due = monotonic(), self._due
+            if now >= self._next_heartbeat:
+                self.heartbeats.advance()
+                self._requests.put(wire.HEARTBEAT)
+                self._next_heartbeat = now + HEARTBEAT_SECONDS
+            if due is not None and now >= due:
+                # If this process was suspended, the response has been waiting for it all along.
+                time.sleep(min(0.1 + now - due, _LONGEST_GRACE_SECONDS))
+                if self._due == due:
+                    self._timed_out = True
+                    self._responses.cancel()
+                    break
+            else:
+                # A call that starts during a sleep is due after it, so no step has to wake this.
+                until = min(now + self._shortest, due or math.inf, self._next_heartbeat)
+                self._wake.wait(until - now)
+                self._wake.clear()
+        self.heartbeats.close()
 
 
 def _note_fork() -> None:

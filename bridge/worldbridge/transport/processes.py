@@ -9,10 +9,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import IO, Any
 
 import psutil
 
+CORES_VARIABLE = "WORLDBRIDGE_CORES"
+"""How a sweep tells each of its runs its share of the cores."""
 _KEPT_LINES = 30
 _LONGEST_LINE = 2000
 
@@ -108,7 +111,16 @@ def kill_all(group: int | None, family: Iterable[psutil.Process]) -> None:
 
 def usable_cores() -> int:
     """The cores that this process's affinity, its container and Slurm all allow it."""
-    from loky import cpu_count
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", CORES_VARIABLE)]
+    return max(1, min(cores or 1, *_cpu_quota(), *(int(n) for n in limits if n.isdecimal()), 2**16))
 
-    cores: int = cpu_count()
-    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
+
+def _cpu_quota() -> list[int]:
+    """The cores' worth of time that a Linux container may use, if it has a limit."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with contextlib.suppress(OSError, ValueError):
+            words = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in names).split()
+            quota, period = map(int, words)  # With no limit, the first is "max" or -1.
+            return [-(-quota // period)] if quota > 0 else []
+    return []

@@ -7,13 +7,12 @@ from typing import Any
 
 import gymnasium as gym
 
-from worldbridge.protocol.values import is_value
+from worldbridge.protocol.values import is_value, same
 from worldbridge.worlds.interface import find_world, layers, own_attribute
 from worldbridge.worlds.loading import keywords_of
 from worldbridge.worlds.local import LocalEnv
-from worldbridge.worlds.parameters import same
 from worldbridge.worlds.spec import WORLD_SEEDS
-from worldbridge.worlds.stack import Blueprint, Stack, spaces_of
+from worldbridge.worlds.stack import Stack, WorldFactory, spaces_of
 
 _ABSENT = object()
 
@@ -30,13 +29,13 @@ class AdoptedEnv(LocalEnv):
         def make(**changed: Any) -> Any:
             return gym.make(spec, **changed).unwrapped if spec else kind(**changed)
 
-        blueprint = Blueprint(
+        factory = WorldFactory(
             spec.id if spec else kind.__name__,
             make,
             keywords_of(kind, spec.kwargs) if spec else {},
             seed=next(iter(WORLD_SEEDS.get()), None),
         )
-        super().__init__(blueprint, Stack(blueprint, [env], {}, None))
+        super().__init__(factory, Stack(factory, [env], {}, None))
         self._set_up: dict[str, Any] | None = None
         self._as_made: dict[str, Any] | None = None
 
@@ -52,7 +51,7 @@ class AdoptedEnv(LocalEnv):
 
     def _install(self, successor: Stack) -> None:
         if self._as_made is None:
-            with closing(self._blueprint.build({})) as twin:
+            with closing(self._factory.build({})) as twin:
                 self._as_made = _plain_attributes(twin.env)
         new = _plain_attributes(successor.env)
         for name, value in (self._set_up or {}).items():
@@ -63,7 +62,7 @@ class AdoptedEnv(LocalEnv):
         holder = list(layers(self))[-2]
         holder.env.close()
         holder.env = successor.env
-        self._use(Stack(self._blueprint, [self.env], successor.changes, None))
+        self._use(Stack(self._factory, [self.env], successor.changes, None))
 
 
 def adopt(env: Any) -> Any:

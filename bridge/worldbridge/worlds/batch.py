@@ -2,29 +2,34 @@
 
 import copy
 import numbers
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.spaces.utils import is_space_dtype_shape_equiv
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import NDArray
 
 from worldbridge.protocol.errors import InvalidInput
+from worldbridge.protocol.generic_bases import AnyVectorEnv
 from worldbridge.protocol.layouts import stack
 from worldbridge.protocol.parameters import Configured
+from worldbridge.worlds.attributes import Action, BatchAttributes, Layer
 from worldbridge.worlds.infos import merge_infos
 from worldbridge.worlds.interface import World, WrapperState
 from worldbridge.worlds.overlap import overlapped
 from worldbridge.worlds.saved_values import from_saved, to_saved
 
 Seeds = int | Sequence[int | None] | None
+Options = dict[str, Any] | Sequence[dict[str, Any] | None] | None
 Row = tuple[Any, Any, Any, Any, dict[str, Any]]
 
 
-class LocalBatch(World, VectorEnv[Any, Any, Any]):
+class LocalBatch(BatchAttributes, World, AnyVectorEnv):
     """A vector env with `SyncVectorEnv`'s results, whose worlds are each a `World`.
 
     Args:
@@ -35,7 +40,8 @@ class LocalBatch(World, VectorEnv[Any, Any, Any]):
 
     def __init__(self, worlds: Sequence[Any], mode: AutoresetMode, are_remote: bool) -> None:
         self.envs, first = list(worlds), worlds[0]
-        self.num_envs, self.autoreset_mode = len(worlds), mode
+        self.num_envs = self.num_worlds = len(worlds)
+        self.autoreset_mode = mode
         self.single_observation_space = first.observation_space
         self.single_action_space = first.action_space
         require_like_spaces(worlds)
@@ -49,18 +55,18 @@ class LocalBatch(World, VectorEnv[Any, Any, Any]):
         self._observations: list[Any] = [None] * self.num_envs
         self._ended = [False] * self.num_envs
         self._has_started = False
-        self._actions: Any = None
+        self._pending: tuple[str, Callable[[], Any]] | None = None
 
-    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Seeds = None, options: Options = None) -> Any:
         seeds = spread_seeds(seed, self.num_envs)
-        rows, options = rows_to_reset(options, self.num_envs, self._has_started)
+        rows, each = rows_to_reset(options, self.num_envs, self._has_started)
         starts = self._run(
-            [partial(self.envs[r].reset, seed=seeds[r], options=copy.copy(options)) for r in rows]
+            [partial(self.envs[r].reset, seed=seeds[r], options=copy.copy(each[r])) for r in rows]
         )
         for row, (observation, _) in zip(rows, starts, strict=True):
             self._observations[row], self._ended[row] = observation, False
         self._has_started = True
-        infos = merge_infos(rows, [info for _, info in starts], self.num_envs)
+        infos = merge_infos(rows, [info for _, info in starts], self.num_envs, self.infos_as_given)
         return stack(self.single_observation_space, self._observations), infos
 
     def step(self, actions: Any) -> tuple[Any, NDArray[Any], NDArray[Any], NDArray[Any], Any]:
@@ -82,17 +88,45 @@ class LocalBatch(World, VectorEnv[Any, Any, Any]):
             np.array(rewards, np.float64),
             np.array(terminated, np.bool_),
             np.array(truncated, np.bool_),
-            merge_infos(range(self.num_envs), infos, self.num_envs) if any(infos) else {},
+            merge_infos(range(self.num_envs), infos, self.num_envs, self.infos_as_given)
+            if any(infos)
+            else {},
         )
 
     def step_async(self, actions: Any) -> None:
         """Keep the actions for `step_wait`. The wrappers run here, so nothing starts before it."""
-        self._actions = [actions]
+        self._pending = "step", partial(self.step, actions)
 
-    def step_wait(self) -> Any:
-        if not self._actions:
-            raise InvalidInput("call step_async before step_wait.")
-        return self.step(self._actions.pop())
+    def step_wait(self, timeout: float | None = None) -> Any:
+        return self._finish("step", timeout)
+
+    def reset_async(self, seed: Seeds = None, options: Options = None) -> None:
+        self._pending = "reset", partial(self.reset, seed=seed, options=options)
+
+    def reset_wait(self, timeout: float | None = None) -> Any:
+        return self._finish("reset", timeout)
+
+    def _finish(self, call: str, timeout: float | None) -> Any:
+        if self._pending is None or self._pending[0] != call:
+            raise InvalidInput(f"call {call}_async before {call}_wait.")
+        if timeout is not None:
+            raise InvalidInput(
+                f"these worlds' wrappers run within {call}_wait, so it has no timeout of its own. "
+                "Give timeout= when you open the batch."
+            )
+        (_, finish), self._pending = self._pending, None
+        return finish()
+
+    def use_attributes(
+        self,
+        worlds: Sequence[int],
+        action: Action,
+        name: str,
+        layer: Layer,
+        arguments: Sequence[Any],
+    ) -> list[Any]:
+        pairs = zip(worlds, arguments, strict=True)
+        return [self.envs[row].use_attribute(action, name, layer, own) for row, own in pairs]
 
     def render(self) -> tuple[Any, ...]:
         return tuple(world.render() for world in self.envs)
@@ -162,13 +196,16 @@ def _in_turn(calls: Sequence[Callable[[], Any]]) -> list[Any]:
     return [call() for call in calls]
 
 
-def require_like_spaces(worlds: Sequence[Any]) -> None:
+def require_like_spaces(worlds: Sequence[Any], but_for_bounds: bool = False) -> None:
     first = worlds[0]
-    spaces = first.observation_space, first.action_space
-    if any((world.observation_space, world.action_space) != spaces for world in worlds[1:]):
-        raise InvalidInput(
-            f"{first.simulator} makes worlds whose spaces differ, so it has no batch."
-        )
+    for world in worlds[1:]:
+        observations = world.observation_space, first.observation_space
+        fits = is_space_dtype_shape_equiv if but_for_bounds else operator.eq
+        if world.action_space != first.action_space or not fits(*observations):
+            raise InvalidInput(
+                f"{first.simulator} makes worlds whose spaces differ, so it has no batch. If only "
+                "the bounds of their observations do, pass observation_mode='different'."
+            )
 
 
 def spread_seeds(seed: Seeds, worlds: int) -> list[int | None]:
@@ -182,12 +219,16 @@ def spread_seeds(seed: Seeds, worlds: int) -> list[int | None]:
     return list(seed)
 
 
-def rows_to_reset(
-    options: dict[str, Any] | None, worlds: int, has_started: bool
-) -> tuple[list[int], dict[str, Any] | None]:
-    """The worlds that `options["reset_mask"]` chooses, and the options without it."""
-    if options is None or "reset_mask" not in options:
-        return list(range(worlds)), options
+def rows_to_reset(options: Options, worlds: int, has_started: bool) -> tuple[list[int], list[Any]]:
+    """The worlds that `options["reset_mask"]` chooses, and each world's options."""
+    if isinstance(options, list | tuple):
+        if len(options) != worlds:
+            raise InvalidInput(
+                f"options is a dict, or a list with one for each of {worlds} worlds."
+            )
+        return list(range(worlds)), list(options)
+    if not isinstance(options, Mapping) or "reset_mask" not in options:
+        return list(range(worlds)), [options] * worlds
     options = dict(options)
     mask = options.pop("reset_mask")
     is_mask = isinstance(mask, np.ndarray) and mask.dtype == np.bool_
@@ -195,4 +236,4 @@ def rows_to_reset(
         raise InvalidInput(f"reset_mask is an array of {worlds} bools, not all false.")
     if not (has_started or mask.all()):
         raise InvalidInput("every world needs a reset now: leave out reset_mask.")
-    return np.flatnonzero(mask).tolist(), options
+    return np.flatnonzero(mask).tolist(), [options] * worlds

@@ -1,10 +1,11 @@
 """Notices when a wrapper or an env has changed in a way that nothing saves."""
 
+import dis
 import hashlib
 import io
 import pickle
-from collections.abc import Collection
-from types import FunctionType, ModuleType
+from collections.abc import Collection, Iterator
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from gymnasium import Space
@@ -71,10 +72,8 @@ class _Describer(pickle.Pickler):
         self._others = others
 
     def reducer_override(self, value: Any) -> Any:
-        if id(value) in self._others or isinstance(value, ModuleType | property):
+        if id(value) in self._others or isinstance(value, ModuleType | property | Space):
             return str, ()
-        if isinstance(value, Space):  # Its other attributes are fixed, or fill as it is printed.
-            return str, (), [vars(value).get("_np_random"), vars(value).get("spaces")]
         if isinstance(value, classmethod | staticmethod):
             return str, (), [value.__func__]
         if isinstance(value, FunctionType):
@@ -93,7 +92,35 @@ def _is_member(name: str, value: Any) -> bool:
 def _used_by(function: FunctionType) -> list[Any]:
     used = [cell.cell_contents for cell in function.__closure__ or ()]
     if is_users(function):
-        names = function.__globals__
-        used += [names[name] for name in function.__code__.co_names if name in names]
+        names = [name for code in _code_of(function) for name in code.co_names]
+        found = [function.__globals__[name] for name in names if name in function.__globals__]
+        modules = [vars(each) for each in found if isinstance(each, ModuleType) and is_users(each)]
+        used += [*found, *(module[name] for module in modules for name in names if name in module)]
         used += [function.__defaults__, vars(function)]
     return used
+
+
+def attributes_set_by(wrapper: Any, env: Any) -> set[str]:
+    """The attributes of `env` that a user's wrapper may change once it has been set up."""
+    methods = [
+        method
+        for kind in filter(is_users, type(wrapper).__mro__)
+        for name, method in vars(kind).items()
+        if isinstance(method, FunctionType) and name not in ("__init__", "configure")
+    ]
+    names = set()
+    for code in (code for method in methods for code in _code_of(method)):
+        for instruction in dis.get_instructions(code):
+            name = instruction.argval
+            is_mutable = isinstance(name, str) and hasattr(vars(env).get(name), "__setitem__")
+            is_named = instruction.opname in ("STORE_ATTR", "LOAD_CONST")  # The second for setattr.
+            names |= {name} if isinstance(name, str) and (is_named or is_mutable) else set()
+    return names
+
+
+def _code_of(function: FunctionType) -> Iterator[CodeType]:
+    """Its code, and that of the comprehensions and functions within it."""
+    waiting = [function.__code__]
+    for code in waiting:
+        waiting += [each for each in code.co_consts if isinstance(each, CodeType)]
+        yield code

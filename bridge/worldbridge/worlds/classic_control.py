@@ -35,6 +35,8 @@ class AttributeTable(ParameterSource):
         self._derived = _DERIVED.get(kind, ())
         self.written = {name: getattr(env, name) for name in (*self.starting, *self._derived)}
         """What each attribute was last set to, derived ones included."""
+        self.stale: set[str] = set()
+        """Attributes that the user has set since, which the next `apply` puts right."""
 
     def check(self, values: dict[str, Any]) -> dict[str, Any]:
         for name, value in values.items():
@@ -50,9 +52,9 @@ class AttributeTable(ParameterSource):
             wanted["polemass_length"] = wanted["masspole"] * wanted["length"]
         # Only what changes, since a wrapper may have set the rest itself.
         for name, value in wanted.items():
-            if value != self.written[name]:
+            if value != self.written[name] or name in self.stale:
                 setattr(self.layer, name, value)
-        self.written = wanted
+        self.written, self.stale = wanted, set()
 
     def get_state(self) -> dict[str, Any]:
         """The attributes that something else has set since, as a randomising wrapper does."""

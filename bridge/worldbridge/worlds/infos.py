@@ -12,13 +12,18 @@ import numpy as np
 from worldbridge.protocol.errors import SimulatorError
 
 
-def merge_infos(rows: Sequence[int], infos: Sequence[dict[Any, Any]], size: int) -> dict[Any, Any]:
-    """Each key's values in an array, and under `_key` which of the `size` rows have one."""
+def merge_infos(
+    rows: Sequence[int], infos: Sequence[dict[Any, Any]], size: int, as_given: bool = False
+) -> dict[Any, Any]:
+    """Each key's values in an array, and under `_key` which of the `size` rows have one.
+
+    With `as_given` the arrays hold objects, so that no value is cast to its neighbour's type.
+    """
     merged: dict[Any, Any] = {}
     for key, (holders, values) in _columns(rows, infos).items():
         where = slice(None) if len(holders) == size else list(holders)
         try:
-            merged[key] = _merge_column(key, holders, where, values, size)
+            merged[key] = _merge_column(key, holders, where, values, size, as_given)
         except (TypeError, ValueError, AttributeError, OverflowError) as error:
             raise SimulatorError(f"the worlds' info[{key!r}] make no batch: {error}") from None
         mask = merged[f"_{key}"] = np.zeros(size, np.bool_)
@@ -43,11 +48,11 @@ def _columns(
 
 
 def _merge_column(
-    key: Any, holders: Sequence[int], where: Any, values: Sequence[Any], size: int
+    key: Any, holders: Sequence[int], where: Any, values: Sequence[Any], size: int, as_given: bool
 ) -> Any:
-    first = None if key == "final_obs" else values[0]
+    first = None if key == "final_obs" or (as_given and key != "final_info") else values[0]
     if isinstance(first, dict):
-        return merge_infos(holders, values, size)
+        return merge_infos(holders, values, size, as_given)
     if type(first) in (int, float, bool) or isinstance(first, np.number):
         array = np.zeros(size, type(first))
         array[where] = values

@@ -2,8 +2,8 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, SupportsIndex
 
 from worldbridge.protocol.parameters import Configured
 
@@ -20,6 +20,14 @@ class World(ABC):
     """The keys that `get_data` is known to offer."""
     simulator: str
     """The simulator's name."""
+
+    num_worlds = 1
+    reopen: Callable[[], Any] | None = None
+    """Opens a like one, for a world that came from `launch`, `connect` or their kin."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """As with Gymnasium's `EzPickle`, a copy is made anew, and has none of this one's state."""
+        return (_call, (self.reopen,)) if self.reopen else super().__reduce_ex__(protocol)
 
     @property
     @abstractmethod
@@ -70,6 +78,10 @@ class World(ABC):
             states: One for each world. Entries that match no wrapper are ignored.
             frozen: Stop the wrappers from updating their running statistics.
         """
+
+
+def _call(function: Callable[[], Any]) -> Any:
+    return function()
 
 
 def layers(env: Any) -> Iterator[Any]:

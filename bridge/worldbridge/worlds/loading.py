@@ -14,12 +14,16 @@ from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 from worldbridge.protocol.errors import InvalidInput, suggest
 from worldbridge.worlds.randomness import own_random_numbers
+from worldbridge.worlds.registration import register_remote
 from worldbridge.worlds.spec import WORLD_SEEDS, WorldName, name_of
 
 Factory = Callable[..., Any]
+
+register_remote()
 
 _OF_MAKE = ("max_episode_steps", "disable_env_checker")
 
@@ -68,6 +72,9 @@ def load_factory(
     The function takes only the keywords that are to differ from `given`.
     """
     factory, constructor, preset = _find(world)
+    if "render_mode" in given and not takes(constructor, "render_mode"):
+        # The factory chooses the mode itself, and whoever asked for one checks which it chose.
+        given = {name: value for name, value in given.items() if name != "render_mode"}
     not_passed_on = () if factory is constructor else _OF_MAKE
     passed_on = {name: value for name, value in given.items() if name not in not_passed_on}
     _check_keywords(name_of(world), constructor, passed_on)
@@ -100,7 +107,7 @@ def _find(world: WorldName) -> tuple[Factory, Factory, dict[str, Any]]:
     """What makes the world, the constructor behind that, and the keywords that it is given."""
     if callable(world):
         return world, world, {}
-    if world not in gym.registry:
+    if isinstance(world, str) and world not in gym.registry:
         source, _, last = world.rpartition(":")
         if not source and (installed := entry_points(group="worldbridge.worlds", name=world)):
             return _find(installed[world].load())
@@ -111,7 +118,7 @@ def _find(world: WorldName) -> tuple[Factory, Factory, dict[str, Any]]:
                 return _find(_callable(load_object(world), world))
         world = last
     try:
-        spec = gym.spec(world)
+        spec = world if isinstance(world, EnvSpec) else gym.spec(world)
     except gym.error.Error:
         known = [*gym.registry, *entry_points(group="worldbridge.worlds").names]
         raise InvalidInput(
@@ -131,13 +138,18 @@ def _callable(found: Any, name: str) -> Factory:
 
 def _check_keywords(name: str, constructor: Factory, given: Mapping[str, Any]) -> None:
     taken = inspect.signature(constructor).parameters
-    takes_any = any(each.kind == each.VAR_KEYWORD for each in taken.values())
     for keyword, value in given.items():
-        if keyword not in taken and not takes_any:
+        if not takes(constructor, keyword):
             raise InvalidInput(f"{name} takes no {keyword!r}. {suggest(keyword, taken)}")
         # Any text counts as true, so a misspelt "false" would switch it on.
         if keyword in taken and _is_switch(taken[keyword]) and isinstance(value, str):
             raise InvalidInput(f"{name}'s {keyword!r} takes true or false, not {value!r}.")
+
+
+def takes(constructor: Factory, keyword: str) -> bool:
+    """Whether it can be called with this keyword."""
+    taken = inspect.signature(constructor).parameters
+    return keyword in taken or any(each.kind == each.VAR_KEYWORD for each in taken.values())
 
 
 def _is_switch(keyword: inspect.Parameter) -> bool:

@@ -6,37 +6,47 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.wrappers import TimeLimit
 
-from worldbridge.protocol.errors import InvalidInput, suggest
+from worldbridge.protocol.errors import InvalidInput, MissingAttribute, suggest
 from worldbridge.protocol.parameters import Configured, complete_parameters
+from worldbridge.protocol.values import same
+from worldbridge.worlds.attributes import Action, Layer, use_attribute
 from worldbridge.worlds.interface import World, WrapperState, layers, own_attribute
-from worldbridge.worlds.parameters import Keywords, require_same_spaces, same
+from worldbridge.worlds.parameters import Keywords, require_same_spaces
 from worldbridge.worlds.randomness import active, using
 from worldbridge.worlds.saved_values import from_saved, to_saved
 from worldbridge.worlds.sources import python_sources
-from worldbridge.worlds.stack import Blueprint, Changes, Stack, spaces_of
+from worldbridge.worlds.stack import Changes, Stack, WorldFactory, spaces_of
 from worldbridge.worlds.state import NOT_A_STATE
 
 _RESETTING = 0
+# What a description or a state shows to every client anyway.
+_ALWAYS_READABLE = {
+    *("observation_space", "action_space", "metadata", "render_mode", "render", "spec"),
+    *("np_random", "np_random_seed"),
+}
 
 
 class LocalWorld(World):
     """What Gymnasium's and PettingZoo's envs have in common here. A rebuild replaces `env`.
 
     Args:
-        blueprint: How to build it again.
+        factory: How to build it again.
         stack: Its first build.
         definitions: The factory and wrappers, whose source files say which world this is.
     """
 
     env: Any
 
-    def __init__(self, blueprint: Blueprint, stack: Stack, definitions: Sequence[Any] = ()) -> None:
-        self._blueprint, self._definitions = blueprint, definitions
+    def __init__(
+        self, factory: WorldFactory, stack: Stack, definitions: Sequence[Any] = ()
+    ) -> None:
+        self._factory, self._definitions = factory, definitions
         self._use(stack)
-        self.simulator = blueprint.name
+        self.simulator, self.takes_render_mode = factory.name, factory.takes_render_mode
         self.parameters = self._inner_parameters()
-        for source in stack.sources:
+        for source in stack.parameter_sources:
             self.parameters |= copy.deepcopy(source.starting)
         declared = [own_attribute(layer, "data_keys") or () for layer in stack.layers]
         self.data_keys = tuple(dict.fromkeys(sum(map(tuple, declared), ()) + self._exposed()))
@@ -46,6 +56,7 @@ class LocalWorld(World):
         self._needs_rebuild = self._has_reset = self._is_frozen = False
         self._given_wrapper_state: WrapperState = []
         self._pushed_random: list[Any] | None = None
+        self._set_by_hand: dict[tuple[str, Layer], Any] = {}
         self._last_seed: int | None = None
         self._rebuilds = 0
 
@@ -57,9 +68,11 @@ class LocalWorld(World):
     def sources(self) -> dict[str, str]:
         stack = self._stack
         held = [each for layer in layers(self.env) for each in (layer, *vars(layer).values())]
-        return (stack.inner.sources if stack.inner else {}) | python_sources(
-            self._definitions, held
-        )
+        own = python_sources(self._definitions, held)
+        # A plugin's `register` may set this, and a plugin is no source, since it may hold learners.
+        limits = [each._max_episode_steps for each in stack.layers if isinstance(each, TimeLimit)]
+        own |= {"(its time limit)": str(limits)} if own and limits else {}
+        return (stack.inner.sources if stack.inner else {}) | own
 
     def configure(self, parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
         stack = self._stack
@@ -76,7 +89,7 @@ class LocalWorld(World):
         if not check_only:
             self._given, self._applied, self._successor = dict(parameters), complete, successor
             # An inner world rebuilds itself, and the wrappers around it start again too.
-            has_wrappers = bool(self._blueprint.wrappers)
+            has_wrappers = bool(self._factory.wrappers)
             self._needs_rebuild = successor is not None or (answer.needs_reset and has_wrappers)
         return Configured(copy.deepcopy(answer.applied), answer.needs_reset or bool(successor))
 
@@ -93,6 +106,37 @@ class LocalWorld(World):
                     asked = [k for k in keys if k not in data and (takes_any or k in declared)]
                     data |= own(asked) if asked else {}
         return {key: data[key] if key in data else self._attribute(key) for key in keys}
+
+    def use_attribute(self, action: Action, name: str, layer: Layer, arguments: Any) -> Any:
+        """Use an attribute of the env or its wrappers. What is set outlasts a rebuild."""
+        is_read = action is not Action.SET and name in _ALWAYS_READABLE
+        stack = [each for each in layers(self.env) if not isinstance(each, LocalWorld)]
+        if not (self.offers(name) or is_read or action is Action.LIST_CLASSES):
+            is_idle = action is Action.SET and not arguments[1]
+            if action is Action.HAS or (is_idle and not any(hasattr(each, name) for each in stack)):
+                return False
+            raise MissingAttribute(
+                f"the server of {self.simulator} does not offer {name!r}. Start it with "
+                f"--expose {name}."
+            )
+        if action is Action.CALL and name == "close":
+            raise InvalidInput("a world is closed with its env: call close() on that.")
+        if action is Action.CALL and name == "reset":
+            stack = [self]  # Which seeds and rebuilds it.
+        with using(self._generators):
+            answer = use_attribute(stack, action, name, layer, arguments)
+        if action is Action.SET and answer:
+            self._set_by_hand[name, layer] = copy.deepcopy(arguments[0])
+            self._stack.table.stale.add(name)
+        return answer
+
+    def offers(self, name: str) -> bool:
+        """Whether a client may use a keyword or an attribute of this name."""
+        return self._factory.offers(name)
+
+    @property
+    def is_served(self) -> bool:
+        return self._factory.exposed is not None
 
     def get_state(self) -> dict[str, Any]:
         self._require_state()
@@ -136,6 +180,7 @@ class LocalWorld(World):
         own = getattr(self.env.unwrapped, "np_random", None)
         return {
             "np_random": to_saved(own) if isinstance(own, np.random.Generator) else None,
+            "np_random_seed": getattr(self.env.unwrapped, "np_random_seed", None),
             "global": self._generators.get_state() if self._generators else None,
         }
 
@@ -186,14 +231,14 @@ class LocalWorld(World):
             raise InvalidInput(
                 f"{name!r} is a parameter both of a wrapper and of what it wraps. Rename one."
             )
-        for source in self._stack.sources:
+        for source in self._stack.parameter_sources:
             checked = source.check(source.select(complete))
             complete |= {name: checked[name] for name in source.names & checked.keys()}
         return complete
 
     def _changes_for(self, complete: dict[str, Any]) -> Changes:
         changes: Changes = {}
-        for source in self._stack.sources:
+        for source in self._stack.parameter_sources:
             if isinstance(source, Keywords):
                 own = {name: complete[name] for name in source.names if name in complete}
                 if passed := source.to_pass(own, self.parameters):
@@ -207,14 +252,14 @@ class LocalWorld(World):
         if not check_only:
             with stack.state.configuring():
                 try:
-                    for source in stack.sources:
+                    for source in stack.parameter_sources:
                         source.apply(source.select(complete))
                 except Exception:
                     self._configure_inner(stack, self._given, check_only=False)
-                    for source in stack.sources:
+                    for source in stack.parameter_sources:
                         source.apply(source.select(self._applied))
                     raise
-        outer = {name for source in stack.sources for name in source.names}
+        outer = {name for source in stack.parameter_sources for name in source.names}
         inner = {k: v for k, v in answer.applied.items() if k in complete and k not in outer}
         return Configured(complete | inner, answer.needs_reset)
 
@@ -222,12 +267,12 @@ class LocalWorld(World):
     def _configure_inner(stack: Stack, given: Mapping[str, Any], check_only: bool) -> Configured:
         if stack.inner is None:
             return Configured({}, needs_reset=False)
-        outer = {name for source in stack.sources for name in source.names}
+        outer = {name for source in stack.parameter_sources for name in source.names}
         return stack.inner.configure({k: given[k] for k in given if k not in outer}, check_only)
 
     def _inner_parameters(self) -> dict[str, Any]:
         inner = self._stack.inner
-        sources = inner._stack.sources if isinstance(inner, LocalWorld) else []
+        sources = inner._stack.parameter_sources if isinstance(inner, LocalWorld) else []
         keywords = {
             name
             for source in sources
@@ -237,14 +282,14 @@ class LocalWorld(World):
         return {
             name: copy.deepcopy(value)
             for name, value in (inner.parameters if inner else {}).items()
-            if name not in keywords or self._blueprint.offers(name)
+            if name not in keywords or self._factory.offers(name)
         }
 
     def _build(self, changes: Changes) -> Stack:
         stack = self._stack
         keeps_env = stack.inner is not None and same(changes.get(0), stack.changes.get(0))
         try:
-            successor = self._blueprint.build(changes, stack if keeps_env else None)
+            successor = self._factory.build(changes, stack if keeps_env else None)
         except Exception as error:
             # It was built before, so the keywords are at fault. Many constructors say so by assert.
             changed = {name: value for each in changes.values() for name, value in each.items()}
@@ -270,6 +315,9 @@ class LocalWorld(World):
         successor = self._successor or self._build(self._stack.changes)
         self._successor, self._needs_rebuild = None, False
         self._install(successor)
+        for (name, layer), value in list(self._set_by_hand.items()):
+            if name not in self.parameters:
+                self.use_attribute(Action.SET, name, layer, (value, True))
         with using(self._generators):
             self._change_in_place(self._stack, self._given, self._applied, check_only=False)
 
@@ -285,19 +333,18 @@ class LocalWorld(World):
 
     def _use(self, stack: Stack) -> None:
         self._stack, self.env, self._generators = stack, stack.env, stack.generators
-        if stack.generators and (share := getattr(stack.inner, "share_generators", None)):
+        if stack.generators and (share := own_attribute(stack.inner, "share_generators")):
             share(stack.generators)
 
     def _exposed(self) -> tuple[str, ...]:
-        return tuple(self._blueprint.exposed or ())
+        return tuple(self._factory.exposed or ())
 
     def _attribute(self, key: str) -> Any:
-        attributes = [name for name in dir(self.env.unwrapped) if self._blueprint.offers(name)]
+        attributes = [name for name in dir(self.env.unwrapped) if self._factory.offers(name)]
         if key in attributes:
             return getattr(self.env.unwrapped, key)
         known = [*self.data_keys, *(name for name in attributes if not name.startswith("_"))]
-        is_served = self._blueprint.exposed is not None
-        hint = " Its server offers attributes with --expose NAME." if is_served else ""
+        hint = " Its server offers attributes with --expose NAME." if self.is_served else ""
         raise InvalidInput(f"{self.simulator} has no data {key!r}. {suggest(key, known)}{hint}")
 
     def _require_state(self) -> None:
@@ -308,11 +355,16 @@ class LocalWorld(World):
 class LocalEnv(LocalWorld, gym.Wrapper[Any, Any, Any, Any]):
     """A Gymnasium env in this process, with the parameters, data and state of a remote one."""
 
-    def __init__(self, blueprint: Blueprint, stack: Stack, definitions: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, factory: WorldFactory, stack: Stack, definitions: Sequence[Any] = ()
+    ) -> None:
         gym.Wrapper.__init__(self, stack.env)
+        LocalWorld.__init__(self, factory, stack, definitions)
+
+    def _rebuild(self) -> None:
         # The caller may have seeded these, and a rebuilt world's would be new.
-        self.observation_space, self.action_space = spaces_of(stack.env)
-        LocalWorld.__init__(self, blueprint, stack, definitions)
+        self.observation_space, self.action_space = spaces_of(self)
+        super()._rebuild()
 
     def step(self, action: Any) -> Any:
         # As `using` does, which would add a quarter to a small world's step.

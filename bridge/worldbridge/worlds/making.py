@@ -6,12 +6,12 @@ from typing import Any
 import gymnasium as gym
 
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.worlds.loading import Factory, load_factory, load_object
+from worldbridge.worlds.loading import Factory, import_plugin, load_factory, load_object, takes
 from worldbridge.worlds.local import LocalEnv
 from worldbridge.worlds.randomness import watch_generators
 from worldbridge.worlds.shared import SharedWorld
 from worldbridge.worlds.spec import WORLD_SEEDS, WorldName, Wrapper, check_wrappers, name_of
-from worldbridge.worlds.stack import Blueprint, WrapperRefused
+from worldbridge.worlds.stack import WorldFactory, WrapperRefused
 
 
 def make_world(
@@ -34,10 +34,13 @@ def make_world(
     watch_generators()
     make, constructor, keywords = load_factory(world, kwargs or {})
     loaded, seed = load_wrappers(wrappers), next(iter(WORLD_SEEDS.get()), None)
-    blueprint = Blueprint(name_of(world), make, keywords, loaded, exposed, seed, is_isolated=True)
-    stack = blueprint.build({})
+    renders = takes(constructor, "render_mode")
+    factory = WorldFactory(name_of(world), make, keywords, loaded, exposed, seed, True, renders)
+    stack = factory.build({})
     kind = LocalEnv if isinstance(stack.env, gym.Env) else SharedWorld
-    return kind(blueprint, stack, [constructor, *(wrapper for wrapper, _ in loaded)])
+    source, _, _ = world.rpartition(":") if isinstance(world, str) else ("", "", "")
+    registrar = [import_plugin(source)] if source and world not in gym.registry else []
+    return kind(factory, stack, [constructor, *registrar, *(wrapper for wrapper, _ in loaded)])
 
 
 def wrap_world(world: Any, wrappers: Sequence[Wrapper]) -> LocalEnv:
@@ -45,8 +48,8 @@ def wrap_world(world: Any, wrappers: Sequence[Wrapper]) -> LocalEnv:
     loaded, seed = load_wrappers(wrappers), next(iter(WORLD_SEEDS.get()), None)
     if seed is not None:
         watch_generators()
-    blueprint = Blueprint(world.simulator, lambda: world, {}, loaded, None, seed, seed is not None)
-    return LocalEnv(blueprint, blueprint.build({}), [wrapper for wrapper, _ in loaded])
+    factory = WorldFactory(world.simulator, lambda: world, {}, loaded, None, seed, seed is not None)
+    return LocalEnv(factory, factory.build({}), [wrapper for wrapper, _ in loaded])
 
 
 def load_wrappers(wrappers: Sequence[Wrapper]) -> list[tuple[Factory, Mapping[str, Any]]]:

@@ -1,7 +1,7 @@
 """Lets remote worlds step side by side although each is stepped through its own wrappers.
 
 A wrapper's `step` cannot be split into sending and receiving. So each world's call runs in a
-greenlet, and gives way to the next once it has sent its request. Only one runs at a time, always in
+greenlet, and yields to the next once it has sent its request. Only one runs at a time, always in
 the same order, so wrappers need no locks and one seed gives one result.
 """
 
@@ -12,7 +12,7 @@ from typing import Any
 
 from worldbridge.worlds.randomness import active
 
-GIVE_WAY: ContextVar[Callable[[], None] | None] = ContextVar("GIVE_WAY", default=None)
+YIELD_TO_OTHERS: ContextVar[Callable[[], None] | None] = ContextVar("YIELD_TO_OTHERS", default=None)
 """What a remote env calls between sending and receiving, when it is within `overlapped`."""
 
 
@@ -24,13 +24,13 @@ def overlapped(calls: Sequence[Callable[[], Any]]) -> list[Any]:
     errors: list[Exception] = []
     scheduler, outer = getcurrent(), active.owner
 
-    def give_way() -> None:
+    def yield_to_others() -> None:
         own, active.owner = active.owner, outer
         scheduler.switch()
         active.owner = own
 
     def run(index: int) -> None:
-        GIVE_WAY.set(give_way)  # Each greenlet has a context of its own.
+        YIELD_TO_OTHERS.set(yield_to_others)  # Each greenlet has a context of its own.
         try:
             results[index] = calls[index]()
         except Exception as error:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.protocol.values import encode_value
+from worldbridge.protocol.values import same
 from worldbridge.worlds.interface import own_attribute
 
 
@@ -77,16 +77,3 @@ def require_same_spaces(simulator: str, before: Any, after: Any) -> None:
             f"these parameters would change {simulator}'s spaces from {before} to {after}. "
             "Spaces are fixed while a world lives: start another world for that."
         )
-
-
-def same(first: Any, second: Any) -> bool:
-    """Whether two values of a parameter are equal."""
-    if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(same(first[k], second[k]) for k in first)
-    # A document can write a constructor's tuple only as a list.
-    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
-        return len(first) == len(second) and all(map(same, first, second))
-    try:
-        return bool(first == second)
-    except ValueError:  # It holds arrays.
-        return encode_value(first) == encode_value(second)

@@ -134,6 +134,7 @@ class Generators:
     """
 
     def __init__(self, seed: Seed | None) -> None:
+        self.seed = seed
         self.streams = (_NumpyStream(seed), _PythonStream(seed))
         self.before_use: Callable[[], None] | None = None
         """Called before a use, unless there has been one since the last `get_state`."""
@@ -181,6 +182,22 @@ def using(generators: Generators | None) -> Iterator[None]:
         yield
     finally:
         active.owner = outer
+
+
+@contextmanager
+def constructing(generators: Generators | None) -> Iterator[None]:
+    """Within a run, a NumPy generator that the block makes with no seed gets one from the world's.
+
+    FrozenLake draws its random map so, and so does any env that uses `np_random` before a reset.
+    """
+    names = vars(np.random.bit_generator)
+    entropy = names["randbits"]
+    if generators and generators.seed:
+        names["randbits"] = random.Random(f"entropy {generators.seed}").getrandbits
+    try:
+        yield
+    finally:
+        names["randbits"] = entropy
 
 
 def _use(index: int) -> _Stream:

@@ -1,75 +1,96 @@
-"""What Gymnasium keeps in attributes and infos, to and from the protocol's plain values."""
+"""Copies of what a world holds, in a form that can be stored or sent."""
 
 import copy
+import numbers
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import GraphInstance
 from gymnasium.wrappers.utils import RunningMeanStd
 
-from worldbridge.protocol.errors import InvalidInput
+from worldbridge.protocol.values import is_value
 
-_TYPE = "$type"
-_BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
+_MOMENTS, _ATTRIBUTES = "$moments", "$attributes"
 
 
 def to_saved(value: Any) -> Any:
-    """A copy of `value` in which each object that `from_saved` knows is a tagged dict."""
-    match value:
-        case GraphInstance():
-            return {_TYPE: "graph", "items": to_saved(list(value))}
-        case Mapping():
-            return {key: to_saved(item) for key, item in value.items()}
-        case list():
-            return [to_saved(item) for item in value]
-        case tuple():
-            return tuple(to_saved(item) for item in value)
-        case deque():
-            return {_TYPE: "deque", "items": to_saved(list(value)), "maxlen": value.maxlen}
-        case RunningMeanStd():
-            return {_TYPE: "moments", "items": to_saved([value.mean, value.var, value.count])}
-        case np.random.Generator():
-            return {_TYPE: "generator", "state": value.bit_generator.state}
-        case np.ndarray() if value.dtype.kind in "OU":
-            kind = "objects" if value.dtype.kind == "O" else "strings"
-            return {_TYPE: kind, "items": to_saved(value.ravel().tolist()), "shape": value.shape}
-        case np.ndarray():
-            return value.copy()
-    return value
+    """A copy of `value` that `encode_value` takes for a Python reader, if it can be made one."""
+    if isinstance(value, RunningMeanStd):
+        return {_MOMENTS: copy.deepcopy([value.mean, value.var, value.count])}
+    return _convert(value, to_saved)
 
 
 def from_saved(saved: Any, current: Any = None) -> Any:
-    """What `to_saved` was given. A generator goes into `current`, which others may hold too."""
-    match saved:
-        case {"$type": "graph", "items": items}:
-            return GraphInstance(*from_saved(items))
-        case {"$type": "deque", "items": items, "maxlen": maxlen}:
-            return deque(from_saved(items), maxlen)
-        case {"$type": "moments", "items": items}:
-            moments = RunningMeanStd()  # type: ignore[no-untyped-call]
-            moments.mean, moments.var, moments.count = from_saved(items)
-            return moments
-        case {"$type": "generator", "state": state}:
-            return _generator(state, current)
-        case {"$type": "objects" | "strings" as kind, "items": items, "shape": shape}:
-            array = np.fromiter(from_saved(items), object, len(items)).reshape(shape)
-            return array if kind == "objects" else array.astype(str)
-        case dict():
-            return {key: from_saved(item) for key, item in saved.items()}
-        case list() | tuple():
-            return type(saved)(from_saved(item) for item in saved)
-    return copy.copy(saved)
+    """A copy of what `to_saved` was given. A generator goes into `current`, as others hold it."""
+    if isinstance(saved, dict) and saved.keys() == {_MOMENTS}:
+        moments = RunningMeanStd()  # type: ignore[no-untyped-call]
+        moments.mean, moments.var, moments.count = copy.deepcopy(saved[_MOMENTS])
+        return moments
+    are_generators = all(isinstance(each, np.random.Generator) for each in (saved, current))
+    if are_generators and type(saved.bit_generator) is type(current.bit_generator):
+        current.bit_generator.state = saved.bit_generator.state
+        return current
+    return _convert(saved, from_saved)
 
 
-def _generator(state: Any, current: Any) -> np.random.Generator:
-    kind = state["bit_generator"]
-    fits = isinstance(current, np.random.Generator) and type(current.bit_generator).__name__ == kind
-    if not fits and kind not in _BIT_GENERATORS:
-        raise InvalidInput(f"{kind!r} is not one of NumPy's bit generators.")
-    generator: np.random.Generator = (
-        current if fits else np.random.Generator(getattr(np.random, kind)())
-    )
-    generator.bit_generator.state = state
-    return generator
+def _convert(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value.copy()
+    if type(value) in (int, float, str, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {key: convert(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(convert, value))
+    try:
+        return copy.deepcopy(value)
+    except TypeError:  # A lock or a file, which `encode_value` will name.
+        return value
+
+
+def numbers_of(holder: Any, names: Collection[str] | None = None, depth: int = 2) -> dict[str, Any]:
+    """Copies of the attributes that hold only numbers, in plain objects within `holder` too.
+
+    Text is left out, since it may be a path or a secret.
+    """
+    found = {}
+    for name, value in vars(holder).items():
+        if names is not None and name not in names:
+            continue
+        if _is_numbers(value) and value is not None and is_value(value, python=True):
+            found[name] = to_saved(value)
+        elif depth and _is_plain_object(value) and (inner := numbers_of(value, None, depth - 1)):
+            found[name] = {_ATTRIBUTES: inner}
+    return found
+
+
+def set_numbers(holder: Any, saved: Mapping[str, Any]) -> None:
+    """Put back what `numbers_of` gave. Nothing but numbers is set, and only in place of numbers."""
+    for name, value in saved.items():
+        current = getattr(holder, name, None)
+        if isinstance(value, dict) and value.keys() == {_ATTRIBUTES}:
+            if _is_plain_object(current):
+                set_numbers(current, value[_ATTRIBUTES])
+        elif _is_numbers(value) and _is_numbers(current):
+            if isinstance(current, dict) and isinstance(value, dict) and name in vars(holder):
+                current.clear()  # It may be a Counter or a defaultdict.
+                for key, item in from_saved(value).items():
+                    current[key] = item
+            else:
+                setattr(holder, name, from_saved(value, current))
+
+
+def _is_numbers(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "biufc"
+    if isinstance(value, dict | list | tuple | set | deque):
+        return all(map(_is_numbers, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, numbers.Number | np.bool_ | np.random.Generator)
+
+
+def _is_plain_object(value: Any) -> bool:
+    is_code = callable(value) or type(value).__name__ in ("module", "EnvSpec", "Logger")
+    is_env = isinstance(value, gym.Env | gym.Space) or hasattr(type(value), "unwrapped")
+    return hasattr(value, "__dict__") and not (is_code or is_env or isinstance(value, Collection))

@@ -5,17 +5,19 @@ from typing import Any
 
 from worldbridge.worlds.local import LocalWorld
 from worldbridge.worlds.randomness import using
-from worldbridge.worlds.stack import Blueprint, Stack
+from worldbridge.worlds.stack import Stack, WorldFactory
 
 Report = tuple[Any, float, bool, bool, dict[str, Any]]
 """What one agent gets from a step: observation, reward, terminated, truncated, info."""
+UNOBSERVED = object()
+"""In place of the observation of an agent that was given none, as one that leaves may be."""
 
 
 class SharedWorld(LocalWorld):
     """A `ParallelEnv`, or an `AECEnv` whose agents take turns."""
 
-    def __init__(self, blueprint: Blueprint, stack: Stack, definitions: Sequence[Any]) -> None:
-        super().__init__(blueprint, stack, definitions)
+    def __init__(self, factory: WorldFactory, stack: Stack, definitions: Sequence[Any]) -> None:
+        super().__init__(factory, stack, definitions)
         self.agents = list(self.env.possible_agents)
         self.takes_turns = hasattr(self.env, "agent_iter")
         self.metadata = getattr(self.env, "metadata", {})
@@ -39,7 +41,7 @@ class SharedWorld(LocalWorld):
                 return self._turn_reports()
         observations, infos = started
         return {
-            name: (observations[name], 0.0, False, False, infos.get(name, {}))
+            name: (observations.get(name, UNOBSERVED), 0.0, False, False, infos.get(name, {}))
             for name in self.env.agents
         }
 
@@ -57,14 +59,14 @@ class SharedWorld(LocalWorld):
         present = set(self.env.agents)
         return {
             name: (
-                observations[name],
+                observations.get(name, UNOBSERVED),
                 rewards.get(name, 0.0),
                 ended := terminated.get(name, False),
                 truncated.get(name, False) or not (ended or name in present),
                 infos.get(name, {}),
             )
             for name in self.agents
-            if name in observations and (name in present or name in terminated or name in actions)
+            if name in present or name in actions or (name in terminated and name in observations)
         }
 
     def waiting(self) -> list[Any]:

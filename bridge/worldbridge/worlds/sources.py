@@ -23,8 +23,16 @@ def digest_file(path: Path) -> str:
     return hashlib.sha256(text).hexdigest()[:16]
 
 
-def is_users(code: type | FunctionType) -> bool:
-    """Whether a class or function is the user's, and not of Python or an installed package."""
+@functools.cache
+def digest_secret(text: str) -> str:
+    """A digest of text that may be a secret: short, and slow to try guesses against."""
+    return hashlib.scrypt(text.encode(), salt=b"worldbridge", n=2**13, r=8, p=1, dklen=4).hex()
+
+
+def is_users(code: type | FunctionType | ModuleType) -> bool:
+    """Whether it is the user's, and not of Python or an installed package."""
+    if isinstance(code, ModuleType):
+        return _is_users(code)
     file = getattr(sys.modules.get(code.__module__), "__file__", None)
     if code.__module__ == "__main__" or (file is None and code.__module__ not in sys.modules):
         return True
@@ -59,6 +67,8 @@ def _digest_module(module: ModuleType) -> str:
 def _modules_of(value: Any) -> list[ModuleType]:
     while isinstance(value, functools.partial | MethodType):
         value = value.func if isinstance(value, functools.partial) else value.__func__
+    if isinstance(value, ModuleType):
+        return [value] if _is_users(value) else []
     kind = value if isinstance(value, type) else type(value)
     definitions = [value] if isinstance(value, FunctionType) else kind.__mro__
     return [sys.modules[each.__module__] for each in definitions if each.__module__ in sys.modules]
@@ -76,8 +86,8 @@ def _imported_by(module: ModuleType) -> Iterator[ModuleType]:
                 relative = "." * node.level + (node.module or "")
                 base = importlib.util.resolve_name(relative, module.__package__)
                 names = [base, *(f"{base}.{alias.name}" for alias in node.names)]
-            elif isinstance(node, ast.Module | ast.Try):
-                nodes += node.body
+            elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.expr):
+                nodes += ast.iter_child_nodes(node)
             yield from (sys.modules[name] for name in names if name in sys.modules)
 
 

@@ -6,15 +6,19 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from worldbridge.protocol.errors import InvalidInput
+from worldbridge.worlds.registration import pickle_registry
 
-WorldName = str | Callable[..., Any]
-"""What names a simulator: a `WORLD` string, or a callable that makes an env."""
-Wrapper = WorldName | Mapping[str, Any]
+if TYPE_CHECKING:
+    from gymnasium.envs.registration import EnvSpec
+
+WorldName: TypeAlias = "str | Callable[..., Any] | EnvSpec"
+"""What names a simulator: a `WORLD` string, a callable that makes an env, or a Gymnasium spec."""
+Wrapper = str | Callable[..., Any] | Mapping[str, Any]
 """A callable that wraps an env, its name as `module:Class`, or `{"name": ..., "kwargs": ...}`."""
 
 WORLD_SEEDS: ContextVar[tuple[int, ...]] = ContextVar("WORLD_SEEDS", default=())
@@ -46,38 +50,44 @@ class WorldSpec:
     """Where the owner imports from, so that its callable can be found again."""
     pickled_wrappers: bytes = b""
     """The wrappers to build around each world, if there are any."""
+    registry: dict[str, bytes] = field(default_factory=dict)
+    """The ids that the owner has registered with Gymnasium."""
     python: str = "{}.{}".format(*sys.version_info)
     """The version of Python that pickled the world."""
 
     @classmethod
     def of(
         cls,
-        world: WorldName,
+        world: "WorldName | Sequence[WorldName]",
         settings: Mapping[str, Any] | None = None,
         plugins: Iterable[str | os.PathLike[str]] = (),
         exposed: Iterable[str] | None = None,
         path: Iterable[str] = (),
         wrappers: Sequence[Wrapper] = (),
     ) -> "WorldSpec":
-        import cloudpickle
+        from worldbridge.worlds import pickling
 
-        if not (isinstance(world, str) or callable(world)):
+        each = list(world) if isinstance(world, list | tuple) else [world]
+        if not each or not all(map(_names_a_world, each)):
             raise InvalidInput(f"a simulator is a name or a callable that makes an env: {world!r}")
+        if len(each) > 1 and any(isinstance(one, str) and kind_of(one) for one in each):
+            raise InvalidInput("a list of simulators can hold only Python ones.")
         try:
             wrappers = check_wrappers(wrappers)
-            pickled = cloudpickle.dumps((world, dict(settings or {})))
-            pickled_wrappers = cloudpickle.dumps(wrappers) if wrappers else b""
+            pickled = pickling.pickled((world, dict(settings or {})))
+            pickled_wrappers = pickling.pickled(wrappers) if wrappers else b""
         except (pickle.PicklingError, TypeError) as error:
             raise InvalidInput(
                 f"{name_of(world)} cannot be handed to another process: {error}. Open files, locks "
                 "and connections inside the callable, or name it as package.module:factory."
             ) from None
         exposed = None if exposed is None else tuple(exposed)
+        registry = pickle_registry(world)
         names = tuple(os.fspath(plugin) for plugin in plugins)
-        return cls(name_of(world), pickled, names, exposed, tuple(path), pickled_wrappers)
+        return cls(name_of(world), pickled, names, exposed, tuple(path), pickled_wrappers, registry)
 
-    def unpack(self) -> tuple[WorldName, dict[str, Any]]:
-        """The world and its settings."""
+    def unpack(self) -> tuple[Any, dict[str, Any]]:
+        """The world, or a list with one for each of a batch, and the settings."""
         world, settings = self._load(self.pickled)
         return world, settings
 
@@ -111,7 +121,7 @@ def check_wrappers(wrappers: Sequence[Wrapper]) -> list[dict[str, Any]]:
     return checked
 
 
-def kind_of(world: WorldName) -> str | None:
+def kind_of(world: Any) -> str | None:
     """The KIND of a simulator named `KIND:ARGUMENT`, such as Godot. None for a Python one."""
     kind, colon, _ = name_of(world).partition(":")
     if colon and (kind == "attach" or entry_points(group="worldbridge.simulators", name=kind)):
@@ -119,5 +129,17 @@ def kind_of(world: WorldName) -> str | None:
     return None
 
 
-def name_of(world: WorldName) -> str:
+def name_of(world: Any) -> str:
+    if isinstance(world, list | tuple):
+        return name_of(world[0])
+    if _is_gymnasium_spec(world):
+        return str(world.id)
     return world if isinstance(world, str) else getattr(world, "__name__", type(world).__name__)
+
+
+def _names_a_world(world: Any) -> bool:
+    return isinstance(world, str) or callable(world) or _is_gymnasium_spec(world)
+
+
+def _is_gymnasium_spec(world: Any) -> bool:
+    return type(world).__name__ == "EnvSpec"  # By name, since a server imports no Gymnasium.

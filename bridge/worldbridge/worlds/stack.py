@@ -1,5 +1,6 @@
 """One build of a world: an env inside its wrappers, with its parameters and its state."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,12 +10,13 @@ from typing import Any
 import gymnasium as gym
 
 from worldbridge.protocol.errors import InvalidInput
+from worldbridge.protocol.tracebacks import users_traceback
 from worldbridge.protocol.values import is_value
 from worldbridge.worlds.classic_control import AttributeTable
 from worldbridge.worlds.interface import World, layers, own_attribute
 from worldbridge.worlds.loading import Factory
 from worldbridge.worlds.parameters import Keywords, OwnConfigure, ParameterSource
-from worldbridge.worlds.randomness import PROCESS, Generators, using
+from worldbridge.worlds.randomness import PROCESS, Generators, constructing, using
 from worldbridge.worlds.spec import name_of, seeding_worlds
 from worldbridge.worlds.state import StackState
 
@@ -33,8 +35,8 @@ class WrapperRefused(InvalidInput):
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    """All that is needed to build a world, as often as its parameters require."""
+class WorldFactory:
+    """Builds a world with its wrappers, as often as its parameters require."""
 
     name: str
     make: Factory
@@ -47,6 +49,7 @@ class Blueprint:
     """Of what the constructors draw from the global generators. Every build draws the same."""
     is_isolated: bool = False
     """The world has global generators of its own."""
+    takes_render_mode: bool = True
 
     def offers(self, name: str) -> bool:
         return self.exposed is None or name in self.exposed
@@ -58,11 +61,16 @@ class Blueprint:
                 base, generators = around.base, around.generators
             else:
                 generators = self._generators(_BUILDING_ENV)
-                with using(generators):
+                with using(generators), constructing(generators):
                     base = _checked(self.make(**changes.get(0, {})), self.name)
                 on_failure.callback(base.close)
+                if isinstance(base, gym.Env) and isinstance(
+                    shared := vars(type(base.unwrapped)).get("action_space"), gym.Space
+                ):
+                    # On the class, its generator would be shared with the other worlds here.
+                    vars(base.unwrapped).setdefault("action_space", copy.deepcopy(shared))
             wrapped, of_wrappers = [base], self._generators(_BUILDING_WRAPPERS)
-            with using(of_wrappers):
+            with using(of_wrappers), constructing(of_wrappers):
                 for index, (wrapper, keywords) in enumerate(self.wrappers):
                     keywords = {**keywords, **changes.get(index + 1, {})}
                     wrapped.append(_wrap(wrapped[-1], wrapper, keywords, index))
@@ -87,7 +95,7 @@ class Stack:
     """An env and its wrappers.
 
     Args:
-        blueprint: What it was built from.
+        factory: What it was built from.
         wrapped: The factory's env, and then what each wrapper made of the one before.
         changes: The keywords that it was built with.
         generators: Its `np.random` and `random`, if it has its own.
@@ -95,7 +103,7 @@ class Stack:
 
     def __init__(
         self,
-        blueprint: Blueprint,
+        factory: WorldFactory,
         wrapped: Sequence[Any],
         changes: Changes,
         generators: Generators | None,
@@ -111,8 +119,8 @@ class Stack:
         self.inner: World | None = layer if isinstance(layer, World) else None
         self.table = AttributeTable(layer)
         self.ambiguous: set[str] = set()
-        """Names that one of the blueprint's wrappers shares with something inside it."""
-        self.sources = self._find_sources(blueprint, wrapped)
+        """Names that one of the factory's wrappers shares with something inside it."""
+        self.parameter_sources = self._find_sources(factory, wrapped)
         """From the inside out."""
         self.state = StackState(self.layers, list(self.table.written))
 
@@ -123,13 +131,13 @@ class Stack:
                 restoring.callback(delattr, self.base, "close")
             self.env.close()
 
-    def _find_sources(self, blueprint: Blueprint, wrapped: Sequence[Any]) -> list[ParameterSource]:
+    def _find_sources(self, factory: WorldFactory, wrapped: Sequence[Any]) -> list[ParameterSource]:
         env, sources = self.layers[-1], list[ParameterSource]()
         if self.inner is None and not _declares(env):
             keywords = {
                 name: value
-                for name, value in blueprint.keywords.items()
-                if blueprint.offers(name) and is_value(value)
+                for name, value in factory.keywords.items()
+                if factory.offers(name) and is_value(value)
             }
             sources += [Keywords(env, keywords, 0, declared=False), self.table]
         taken = {name for source in sources for name in source.names}
@@ -138,7 +146,7 @@ class Stack:
         for layer in reversed(self.layers):
             if layer is not self.inner and _declares(layer):
                 if own_attribute(layer, "configure"):
-                    sources.append(OwnConfigure(layer, spaces_of, blueprint.name))
+                    sources.append(OwnConfigure(layer, spaces_of, factory.name))
                 else:
                     sources.append(Keywords(layer, layer.parameters, position, declared=True))
                 self.ambiguous |= taken & sources[-1].names if position else set()
@@ -168,11 +176,19 @@ def _wrap(env: Any, wrapper: Callable[..., Any], keywords: Mapping[str, Any], in
     try:
         return _checked(wrapper(env, **keywords), name)
     except (TypeError, ValueError, AssertionError) as error:
-        cause = str(error) or type(error).__name__
-        raise WrapperRefused(f"{name} cannot be built: {cause}", index) from error
+        message = f"{name} cannot be built: {str(error) or type(error).__name__}"
+        has_frames = error.__traceback__ and error.__traceback__.tb_next
+        if has_frames and not isinstance(error, InvalidInput):
+            message += f"\n\n{users_traceback(error).rstrip()}"
+        raise WrapperRefused(message, index) from error
 
 
 def _checked(env: Any, maker: str) -> Any:
     if not (isinstance(env, gym.Env) or hasattr(env, "possible_agents")):
+        if any(kind.__module__.startswith("pettingzoo.") for kind in type(env).__mro__):
+            raise InvalidInput(
+                f"{maker} made a PettingZoo env with no possible_agents, and spaces are agreed "
+                "before the first reset. List there every agent that can ever appear."
+            )
         raise InvalidInput(f"{maker} made {env!r}, which is not a Gymnasium or PettingZoo env.")
     return env

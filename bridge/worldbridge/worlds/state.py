@@ -7,11 +7,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from worldbridge.protocol.descriptions import generators_in, give_generators
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.worlds.changes import ChangeDetector
+from worldbridge.protocol.values import same
+from worldbridge.worlds.changes import ChangeDetector, attributes_set_by
 from worldbridge.worlds.interface import World, WrapperState, own_attribute
 from worldbridge.worlds.known_state import Attributes, env_state, wrapper_attributes
-from worldbridge.worlds.saved_values import from_saved, to_saved
+from worldbridge.worlds.saved_values import from_saved, numbers_of, set_numbers, to_saved
+from worldbridge.worlds.sources import is_users
 
 NOT_A_STATE = "set_state takes what get_state gave."
 
@@ -35,16 +38,25 @@ class LayerState:
             self.is_known = wrapper_attributes(type(layer)) is not None
         self.saves_itself = bool(has_methods)
         self.attributes = attributes
+        self.set_by_wrappers: set[str] = set()
+        """Of an env: attributes that its own `get_state` cannot know to have changed."""
+        self._is_guessed = not (is_env or self.is_known or has_methods)
+        self._first_numbers = self.own_numbers()
 
     def get_state(self, lasting_only: bool = False) -> dict[str, Any]:
         names = self.attributes.lasting + (() if lasting_only else self.attributes.episode)
         held = vars(self.layer)
         state = {name: to_saved(held[name]) for name in names if name in held}
-        if isinstance(held.get("_np_random"), np.random.Generator) and not lasting_only:
-            state["_np_random"] = to_saved(held["_np_random"])
         if self._own:
             own = self._own.get_state()
             state["own"] = own if isinstance(self.layer, World) else to_saved(own)
+        if numbers := self._changed_numbers():
+            state["numbers"] = numbers
+        if not lasting_only:
+            if isinstance(held.get("_np_random"), np.random.Generator):
+                state["_np_random"] = to_saved(held["_np_random"])
+            if any(generators := generators_in([self._spaces()])):
+                state["spaces"] = to_saved(generators)
         return state
 
     def set_state(self, state: Mapping[str, Any]) -> list[str]:
@@ -54,10 +66,41 @@ class LayerState:
             missing = self.layer.set_state(state["own"])
         elif self._own and "own" in state:
             self._own.set_state(from_saved(state["own"]))
+        numbers = state.get("numbers", {})
+        may_set = numbers.keys() if self._is_guessed else self.set_by_wrappers & numbers.keys()
+        set_numbers(self.layer, {name: numbers[name] for name in may_set})
         for name in (*self.attributes.lasting, *self.attributes.episode, "_np_random"):
             if name in state:
                 setattr(self.layer, name, from_saved(state[name], vars(self.layer).get(name)))
+        give_generators([self._spaces()], from_saved(state.get("spaces", [])))
         return missing
+
+    def own_numbers(self) -> dict[str, Any]:
+        """The numbers in a wrapper that cannot save itself."""
+        return numbers_of(self.layer) if self._is_guessed else {}
+
+    def take_as_configured(self, before: Mapping[str, Any]) -> None:
+        """The numbers that differ from `before` come from parameters, and are not to be saved."""
+        self._first_numbers |= _differing(self.own_numbers(), before)
+
+    def _changed_numbers(self) -> dict[str, Any]:
+        """For a wrapper that cannot save itself, the numbers in it that have changed.
+
+        They are what a hand-written normaliser needs, though nothing says that they are all.
+        """
+        if not self._is_guessed:
+            return numbers_of(self.layer, self.set_by_wrappers) if self.set_by_wrappers else {}
+        changed = _differing(self.own_numbers(), self._first_numbers)
+        return {name: changed[name] for name in changed if name not in sum(self.attributes, ())}
+
+    def _spaces(self) -> list[Any]:
+        names = ("observation_space", "action_space", "_observation_space", "_action_space")
+        held = (vars(self.layer).get(name) for name in names)
+        return [space for space in held if isinstance(space, gym.Space)]
+
+
+def _differing(now: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: now[name] for name in now if not same([now[name]], [before.get(name)])}
 
 
 class StackState:
@@ -72,6 +115,9 @@ class StackState:
         self._env = LayerState(stack[-1], is_env=True)
         self._wrappers = [LayerState(layer, is_env=False) for layer in stack[:-1]]
         self._inner = stack[-1] if isinstance(stack[-1], World) else None
+        if self._env.saves_itself and self._inner is None:
+            for wrapper in stack[:-1]:
+                self._env.set_by_wrappers |= attributes_set_by(wrapper, stack[-1])
         watched = [each for each in self._wrappers if not (each.is_known or each.saves_itself)]
         # A wrapper of the user's may change a known env in more ways than the env does itself.
         if self._env.is_known and not all(each.is_known for each in self._wrappers):
@@ -114,7 +160,9 @@ class StackState:
             saved = {}
             if isinstance(each.layer, gym.wrappers.TimeLimit) and clocks:
                 saved["_elapsed_steps"] = clocks.pop()
-            elif each.name not in ("OrderEnforcing", "PassiveEnvChecker", "Scheduled"):
+            elif each.name not in ("OrderEnforcing", "Scheduled") and (
+                any(each.attributes[:2]) or each.saves_itself or is_users(type(each.layer))
+            ):
                 unsaved.append(each.name)
             wrappers.append((each.name, saved))
         return {"wrappers": wrappers[::-1], "env": {"own": old}, "unsaved": unsaved}
@@ -141,9 +189,12 @@ class StackState:
         detectors = [each.detector for each in (*self._wrappers, self._env) if each.detector]
         for detector in detectors:
             detector.before_configure()
+        before = [each.own_numbers() for each in self._wrappers]
         try:
             yield
         finally:
+            for wrapper, numbers in zip(self._wrappers, before, strict=True):
+                wrapper.take_as_configured(numbers)
             for detector in detectors:
                 detector.after_configure()
 

@@ -87,7 +87,8 @@ def export_model(
         observations, actions = inner.observations.world_space, inner.actions.world_space
     else:
         observations, actions = inner.observation_space, inner.action_space
-    trained = Trained(model.policy, observations, actions, isinstance(inner, SB3VecEnv), normalizer)
+    is_mapped = isinstance(inner, SB3VecEnv) and inner.flattens
+    trained = Trained(model.policy, observations, actions, is_mapped, normalizer)
     return _write(trained, inner.get_attr("metadata", 0)[0], Project.at(project), name, replace)
 
 

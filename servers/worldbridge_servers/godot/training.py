@@ -12,7 +12,7 @@ import sys
 import threading
 from pathlib import Path
 
-import orjson
+import msgspec
 
 import worldbridge
 from worldbridge.protocol.errors import InvalidInput
@@ -66,7 +66,7 @@ class ReturnReport:
             file.seek(self._offset)
             for line in itertools.takewhile(lambda line: line.endswith(b"\n"), file):
                 self._offset += len(line)
-                row = orjson.loads(line)
+                row = msgspec.json.decode(line)
                 if "reward" in row and "event" not in row:
                     world = row.get("env", 0)
                     self._running[world] += row["reward"]

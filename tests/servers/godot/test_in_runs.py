@@ -44,7 +44,7 @@ def test_an_edited_script_is_another_world_and_an_exported_policy_is_not(own_gam
     (own_game.folder / "policies").mkdir(exist_ok=True)
     (own_game.folder / "policies/trained.tres").write_text("[gd_resource]\n")
     [(_, statistics)] = load_policy(run(10)).wrapper_state
-    assert round(statistics["obs_rms"]["items"][2]) == 12  # Ten steps and two resets.
+    assert round(statistics["obs_rms"]["$moments"][2]) == 12  # Ten steps and two resets.
     with (own_game.folder / "examples/apple_seeker/world.gd").open("a") as script:
         script.write("\n# Another world.\n")
     with pytest.raises(InvalidInput, match=r"res://examples/apple_seeker/world\.gd"):

@@ -1,3 +1,4 @@
+import contextlib
 from functools import partial
 
 import gymnasium as gym
@@ -6,9 +7,12 @@ import pytest
 import stable_baselines3
 from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
+from stable_baselines3.common.envs import BitFlippingEnv
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from tests.train.learners.toys import Imitate, mean_reward
+from tests.worlds import Echo
+from worldbridge import launch, launch_vector
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.learners import ActionAdapter, ObservationAdapter, SB3VecEnv
 
@@ -108,3 +112,28 @@ def test_pictures_come_channels_first_and_tiny_ones_flat(shape, seen_as):
     adapter = ObservationAdapter(space)
     assert adapter.space.shape == seen_as
     assert adapter.one_to_network(space.sample()) in adapter.space
+
+
+def test_each_launched_world_gives_its_own_info_and_answers_for_itself():
+    with contextlib.closing(SB3VecEnv(launch_vector(Echo, 2, autoreset_mode="SameStep"))) as env:
+        env.set_options([{"level": 1}, {"level": 1.5}])
+        env.reset()
+        assert env.reset_infos == [{"level": 1}, {"level": 1.5}]
+        env.set_attr("steps", 7, indices=1)
+        env.env_method("set_state", 9, indices=[0])
+        assert env.get_attr("steps") == env.env_method("get_state") == [9, 7]
+
+
+def test_stock_ppo_trains_on_launched_switches():
+    with launch(Echo, space=spaces.MultiBinary(3)) as env:
+        model = stable_baselines3.PPO("MlpPolicy", env, n_steps=8, batch_size=8, n_epochs=1)
+        assert model.learn(8).num_timesteps == 8
+
+
+def test_hindsight_replay_asks_the_launched_worlds_for_rewards():
+    envs = launch_vector(BitFlippingEnv, 2, autoreset_mode="SameStep", n_bits=3)
+    with contextlib.closing(SB3VecEnv(envs)) as env:
+        hindsight = {"replay_buffer_class": stable_baselines3.HerReplayBuffer, "buffer_size": 200}
+        model = stable_baselines3.DQN(env.policy, env, learning_starts=20, seed=0, **hindsight)
+        rewards = model.learn(40).replay_buffer.sample(200).rewards
+    assert set(rewards.flatten().tolist()) == {-1, 0}

@@ -6,17 +6,8 @@
 """Generated protocol buffer code."""
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import descriptor_pool as _descriptor_pool
-from google.protobuf import runtime_version as _runtime_version
 from google.protobuf import symbol_database as _symbol_database
 from google.protobuf.internal import builder as _builder
-_runtime_version.ValidateProtobufRuntimeVersion(
-    _runtime_version.Domain.PUBLIC,
-    7,
-    35,
-    1,
-    '',
-    'worldbridge/v1/simulator.proto'
-)
 # @@protoc_insertion_point(imports)
 
 _sym_db = _symbol_database.Default()
@@ -24,7 +15,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eworldbridge/v1/simulator.proto\x12\x0eworldbridge.v1\"\x11\n\x0f\x44\x65scribeRequest\"\x9b\x03\n\x07Request\x12$\n\x04step\x18\x01 \x01(\x0b\x32\x14.worldbridge.v1.StepH\x00\x12&\n\x05reset\x18\x02 \x01(\x0b\x32\x15.worldbridge.v1.ResetH\x00\x12$\n\x04open\x18\x03 \x01(\x0b\x32\x14.worldbridge.v1.OpenH\x00\x12.\n\tconfigure\x18\x04 \x01(\x0b\x32\x19.worldbridge.v1.ConfigureH\x00\x12+\n\x08get_data\x18\x05 \x01(\x0b\x32\x17.worldbridge.v1.GetDataH\x00\x12(\n\x06render\x18\x06 \x01(\x0b\x32\x16.worldbridge.v1.RenderH\x00\x12-\n\tget_state\x18\x07 \x01(\x0b\x32\x18.worldbridge.v1.GetStateH\x00\x12-\n\tset_state\x18\x08 \x01(\x0b\x32\x18.worldbridge.v1.SetStateH\x00\x12/\n\nget_output\x18\t \x01(\x0b\x32\x19.worldbridge.v1.GetOutputH\x00\x42\x06\n\x04\x63\x61ll\"\xfe\x01\n\x08Response\x12\x14\n\x0cobservations\x18\x01 \x01(\x0c\x12*\n\x07outcome\x18\x02 \x01(\x0b\x32\x17.worldbridge.v1.OutcomeH\x00\x12&\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x15.worldbridge.v1.ErrorH\x00\x12(\n\x06opened\x18\x04 \x01(\x0b\x32\x16.worldbridge.v1.OpenedH\x00\x12\x30\n\nconfigured\x18\x05 \x01(\x0b\x32\x1a.worldbridge.v1.ConfiguredH\x00\x12\x10\n\x06values\x18\x06 \x01(\x0cH\x00\x12\x10\n\x06output\x18\x07 \x01(\tH\x00\x42\x08\n\x06result\"\xa2\x01\n\x04Open\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0e\n\x06worlds\x18\x02 \x01(\r\x12\x13\n\x0brender_mode\x18\x03 \x01(\t\x12\x12\n\nlocal_host\x18\x04 \x01(\t\x12\x10\n\x08verbatim\x18\x05 \x01(\x08\x12\x0f\n\x07\x63rowded\x18\x06 \x01(\x08\x12\r\n\x05seeds\x18\x07 \x03(\x04\x12\x15\n\rattach_secret\x18\x08 \x01(\t\"i\n\x06Opened\x12\x30\n\x0b\x64\x65scription\x18\x01 \x01(\x0b\x32\x1b.worldbridge.v1.Description\x12-\n\nlocal_lane\x18\x02 \x01(\x0b\x32\x19.worldbridge.v1.LocalLane\"\xbb\x03\n\x0b\x44\x65scription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x18\n\x10protocol_version\x18\x02 \x01(\r\x12\x10\n\x08software\x18\x03 \x01(\t\x12%\n\x06\x61gents\x18\x04 \x03(\x0b\x32\x15.worldbridge.v1.Agent\x12\x13\n\x0bmulti_agent\x18\x05 \x01(\x08\x12\x13\n\x0btakes_turns\x18\x06 \x01(\x08\x12\x15\n\rresets_agents\x18\x07 \x01(\x08\x12\x12\n\nmax_worlds\x18\x08 \x01(\r\x12\x12\n\nparameters\x18\t \x01(\x0c\x12\x11\n\tdata_keys\x18\n \x03(\t\x12\x14\n\x0crender_modes\x18\x0b \x03(\t\x12\x10\n\x08metadata\x18\x0c \x01(\x0c\x12\x11\n\thas_state\x18\r \x01(\x08\x12\x10\n\x08verbatim\x18\x0e \x01(\x08\x12\x17\n\x0fhas_state_parts\x18\x0f \x01(\x08\x12\x39\n\x07sources\x18\x10 \x03(\x0b\x32(.worldbridge.v1.Description.SourcesEntry\x1a.\n\x0cSourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"t\n\x05\x41gent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x30\n\x11observation_space\x18\x02 \x01(\x0b\x32\x15.worldbridge.v1.Space\x12+\n\x0c\x61\x63tion_space\x18\x03 \x01(\x0b\x32\x15.worldbridge.v1.Space\"_\n\tLocalLane\x12\x0e\n\x04port\x18\x01 \x01(\rH\x00\x12\x15\n\x0bsocket_name\x18\x02 \x01(\tH\x00\x12\x10\n\x08greeting\x18\x03 \x01(\x0c\x12\x0e\n\x06secret\x18\x04 \x01(\x0c\x42\t\n\x07\x61\x64\x64ress\"\x88\x01\n\x05Reset\x12+\n\x06worlds\x18\x01 \x03(\x0b\x32\x1b.worldbridge.v1.Reset.World\x12\x0f\n\x07options\x18\x02 \x01(\x0c\x12\r\n\x05slots\x18\x03 \x03(\r\x1a\x32\n\x05World\x12\r\n\x05index\x18\x01 \x01(\r\x12\x11\n\x04seed\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x07\n\x05_seed\"m\n\x04Step\x12\x0f\n\x07\x61\x63tions\x18\x01 \x01(\x0c\x12\x18\n\x10verbatim_actions\x18\x02 \x01(\x0c\x12\r\n\x05slots\x18\x03 \x03(\r\x12\x15\n\rreset_instead\x18\x04 \x03(\r\x12\x14\n\x0creset_on_end\x18\x05 \x01(\x08\"\xc0\x01\n\x07Outcome\x12\x0f\n\x07rewards\x18\x01 \x03(\x01\x12\x12\n\nterminated\x18\x02 \x03(\x08\x12\x11\n\ttruncated\x18\x03 \x03(\x08\x12\r\n\x05infos\x18\x04 \x01(\x0c\x12\x1d\n\x15verbatim_observations\x18\x05 \x01(\x0c\x12\r\n\x05slots\x18\x06 \x03(\r\x12\x0f\n\x07waiting\x18\x07 \x03(\r\x12/\n\rnext_episodes\x18\x08 \x01(\x0b\x32\x18.worldbridge.v1.Response\"3\n\tConfigure\x12\x12\n\nparameters\x18\x01 \x01(\x0c\x12\x12\n\ncheck_only\x18\x02 \x01(\x08\"2\n\nConfigured\x12\x0f\n\x07\x61pplied\x18\x01 \x01(\x0c\x12\x13\n\x0bneeds_reset\x18\x02 \x01(\x08\"\x17\n\x07GetData\x12\x0c\n\x04keys\x18\x01 \x03(\t\"\x08\n\x06Render\"3\n\x08GetState\x12\'\n\x04part\x18\x01 \x01(\x0e\x32\x19.worldbridge.v1.StatePart\"S\n\x08SetState\x12\x0e\n\x06states\x18\x01 \x01(\x0c\x12\'\n\x04part\x18\x02 \x01(\x0e\x32\x19.worldbridge.v1.StatePart\x12\x0e\n\x06\x66rozen\x18\x03 \x01(\x08\"\x0b\n\tGetOutput\"\xc8\x01\n\x05\x45rror\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.worldbridge.v1.Error.Kind\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x11\n\ttraceback\x18\x04 \x01(\t\x12\x12\n\nsee_output\x18\x05 \x01(\x08\"O\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_INVALID\x10\x01\x12\r\n\tKIND_DIED\x10\x02\x12\x10\n\x0cKIND_REFUSED\x10\x03\"\xf4\x03\n\x05Space\x12\'\n\x03\x62ox\x18\x01 \x01(\x0b\x32\x18.worldbridge.v1.BoxSpaceH\x00\x12\x31\n\x08\x64iscrete\x18\x02 \x01(\x0b\x32\x1d.worldbridge.v1.DiscreteSpaceH\x00\x12<\n\x0emulti_discrete\x18\x03 \x01(\x0b\x32\".worldbridge.v1.MultiDiscreteSpaceH\x00\x12\x38\n\x0cmulti_binary\x18\x04 \x01(\x0b\x32 .worldbridge.v1.MultiBinarySpaceH\x00\x12)\n\x04text\x18\x05 \x01(\x0b\x32\x19.worldbridge.v1.TextSpaceH\x00\x12)\n\x04\x64ict\x18\x06 \x01(\x0b\x32\x19.worldbridge.v1.DictSpaceH\x00\x12+\n\x05tuple\x18\x07 \x01(\x0b\x32\x1a.worldbridge.v1.TupleSpaceH\x00\x12\x31\n\x08sequence\x18\x08 \x01(\x0b\x32\x1d.worldbridge.v1.SequenceSpaceH\x00\x12+\n\x05graph\x18\t \x01(\x0b\x32\x1a.worldbridge.v1.GraphSpaceH\x00\x12,\n\x06one_of\x18\n \x01(\x0b\x32\x1a.worldbridge.v1.OneOfSpaceH\x00\x42\x06\n\x04kind\"a\n\x08\x42oxSpace\x12+\n\tdata_type\x18\x01 \x01(\x0e\x32\x18.worldbridge.v1.DataType\x12\r\n\x05shape\x18\x02 \x03(\r\x12\x0b\n\x03low\x18\x03 \x01(\x0c\x12\x0c\n\x04high\x18\x04 \x01(\x0c\"V\n\rDiscreteSpace\x12\t\n\x01n\x18\x01 \x01(\x03\x12\r\n\x05start\x18\x02 \x01(\x03\x12+\n\tdata_type\x18\x03 \x01(\x0e\x32\x18.worldbridge.v1.DataType\"j\n\x12MultiDiscreteSpace\x12+\n\tdata_type\x18\x01 \x01(\x0e\x32\x18.worldbridge.v1.DataType\x12\r\n\x05shape\x18\x02 \x03(\r\x12\t\n\x01n\x18\x03 \x03(\x03\x12\r\n\x05start\x18\x04 \x03(\x03\"6\n\x10MultiBinarySpace\x12\r\n\x05shape\x18\x01 \x03(\r\x12\x13\n\x0b\x66rom_length\x18\x02 \x01(\x08\"G\n\tTextSpace\x12\x12\n\nmin_length\x18\x01 \x01(\r\x12\x12\n\nmax_length\x18\x02 \x01(\r\x12\x12\n\ncharacters\x18\x03 \x01(\t\"\x9f\x01\n\tDictSpace\x12\x30\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1f.worldbridge.v1.DictSpace.Entry\x12\x11\n\tsort_keys\x18\x02 \x01(\x08\x1aM\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05space\x18\x02 \x01(\x0b\x32\x15.worldbridge.v1.Space\x12\x11\n\tother_key\x18\x03 \x01(\x0c\"2\n\nTupleSpace\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.worldbridge.v1.Space\"C\n\rSequenceSpace\x12#\n\x04item\x18\x01 \x01(\x0b\x32\x15.worldbridge.v1.Space\x12\r\n\x05stack\x18\x02 \x01(\x08\"V\n\nGraphSpace\x12#\n\x04node\x18\x01 \x01(\x0b\x32\x15.worldbridge.v1.Space\x12#\n\x04\x65\x64ge\x18\x02 \x01(\x0b\x32\x15.worldbridge.v1.Space\"4\n\nOneOfSpace\x12&\n\x07\x63hoices\x18\x01 \x03(\x0b\x32\x15.worldbridge.v1.Space*W\n\tStatePart\x12\x1a\n\x16STATE_PART_UNSPECIFIED\x10\x00\x12\x17\n\x13STATE_PART_WRAPPERS\x10\x01\x12\x15\n\x11STATE_PART_RANDOM\x10\x02*\xdb\x02\n\x08\x44\x61taType\x12\x19\n\x15\x44\x41TA_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT32\x10\x01\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT64\x10\x02\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT16\x10\x03\x12\x12\n\x0e\x44\x41TA_TYPE_INT8\x10\x04\x12\x13\n\x0f\x44\x41TA_TYPE_INT16\x10\x05\x12\x13\n\x0f\x44\x41TA_TYPE_INT32\x10\x06\x12\x13\n\x0f\x44\x41TA_TYPE_INT64\x10\x07\x12\x13\n\x0f\x44\x41TA_TYPE_UINT8\x10\x08\x12\x14\n\x10\x44\x41TA_TYPE_UINT16\x10\t\x12\x14\n\x10\x44\x41TA_TYPE_UINT32\x10\n\x12\x14\n\x10\x44\x41TA_TYPE_UINT64\x10\x0b\x12\x12\n\x0e\x44\x41TA_TYPE_BOOL\x10\x0c\x12\x17\n\x13\x44\x41TA_TYPE_COMPLEX64\x10\r\x12\x18\n\x14\x44\x41TA_TYPE_COMPLEX128\x10\x0e\x32\x97\x01\n\tSimulator\x12H\n\x08\x44\x65scribe\x12\x1f.worldbridge.v1.DescribeRequest\x1a\x1b.worldbridge.v1.Description\x12@\n\x07Session\x12\x17.worldbridge.v1.Request\x1a\x18.worldbridge.v1.Response(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eworldbridge/v1/simulator.proto\x12\x0eworldbridge.v1\"\x11\n\x0f\x44\x65scribeRequest\"\x82\x04\n\x07Request\x12$\n\x04step\x18\x01 \x01(\x0b\x32\x14.worldbridge.v1.StepH\x00\x12&\n\x05reset\x18\x02 \x01(\x0b\x32\x15.worldbridge.v1.ResetH\x00\x12$\n\x04open\x18\x03 \x01(\x0b\x32\x14.worldbridge.v1.OpenH\x00\x12.\n\tconfigure\x18\x04 \x01(\x0b\x32\x19.worldbridge.v1.ConfigureH\x00\x12+\n\x08get_data\x18\x05 \x01(\x0b\x32\x17.worldbridge.v1.GetDataH\x00\x12(\n\x06render\x18\x06 \x01(\x0b\x32\x16.worldbridge.v1.RenderH\x00\x12-\n\tget_state\x18\x07 \x01(\x0b\x32\x18.worldbridge.v1.GetStateH\x00\x12-\n\tset_state\x18\x08 \x01(\x0b\x32\x18.worldbridge.v1.SetStateH\x00\x12/\n\nget_output\x18\t \x01(\x0b\x32\x19.worldbridge.v1.GetOutputH\x00\x12\x35\n\ruse_attribute\x18\n \x01(\x0b\x32\x1c.worldbridge.v1.UseAttributeH\x00\x12.\n\theartbeat\x18\x0b \x01(\x0b\x32\x19.worldbridge.v1.HeartbeatH\x00\x42\x06\n\x04\x63\x61ll\"\x8e\x02\n\x08Response\x12\x14\n\x0cobservations\x18\x01 \x01(\x0c\x12*\n\x07outcome\x18\x02 \x01(\x0b\x32\x17.worldbridge.v1.OutcomeH\x00\x12&\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x15.worldbridge.v1.ErrorH\x00\x12(\n\x06opened\x18\x04 \x01(\x0b\x32\x16.worldbridge.v1.OpenedH\x00\x12\x30\n\nconfigured\x18\x05 \x01(\x0b\x32\x1a.worldbridge.v1.ConfiguredH\x00\x12\x10\n\x06values\x18\x06 \x01(\x0cH\x00\x12\x10\n\x06output\x18\x07 \x01(\tH\x00\x12\x0e\n\x06spaces\x18\x08 \x01(\x0c\x42\x08\n\x06result\"\x92\x02\n\x04Open\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0e\n\x06worlds\x18\x02 \x01(\r\x12\x13\n\x0brender_mode\x18\x03 \x01(\t\x12\x12\n\nlocal_host\x18\x04 \x01(\t\x12\x10\n\x08verbatim\x18\x05 \x01(\x08\x12\x0f\n\x07\x63rowded\x18\x06 \x01(\x08\x12\r\n\x05seeds\x18\x07 \x03(\x04\x12\x15\n\rattach_secret\x18\x08 \x01(\t\x12\x0e\n\x06python\x18\t \x01(\x08\x12\x16\n\x0e\x66ollows_spaces\x18\n \x01(\x08\x12\x13\n\x0b\x66irst_world\x18\x0b \x01(\r\x12\x19\n\x11spaces_may_differ\x18\x0c \x01(\x08\x12\x16\n\x0eheartbeat_name\x18\r \x01(\t\"\x83\x01\n\x06Opened\x12\x30\n\x0b\x64\x65scription\x18\x01 \x01(\x0b\x32\x1b.worldbridge.v1.Description\x12-\n\nlocal_lane\x18\x02 \x01(\x0b\x32\x19.worldbridge.v1.LocalLane\x12\x18\n\x10wants_heartbeats\x18\x03 \x01(\x08\"\x84\x04\n\x0b\x44\x65scription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x18\n\x10protocol_version\x18\x02 \x01(\r\x12\x10\n\x08software\x18\x03 \x01(\t\x12%\n\x06\x61gents\x18\x04 \x03(\x0b\x32\x15.worldbridge.v1.Agent\x12\x13\n\x0bmulti_agent\x18\x05 \x01(\x08\x12\x13\n\x0btakes_turns\x18\x06 \x01(\x08\x12\x15\n\rresets_agents\x18\x07 \x01(\x08\x12\x12\n\nmax_worlds\x18\x08 \x01(\r\x12\x12\n\nparameters\x18\t \x01(\x0c\x12\x11\n\tdata_keys\x18\n \x03(\t\x12\x14\n\x0crender_modes\x18\x0b \x03(\t\x12\x10\n\x08metadata\x18\x0c \x01(\x0c\x12\x11\n\thas_state\x18\r \x01(\x08\x12\x10\n\x08verbatim\x18\x0e \x01(\x08\x12\x0e\n\x06python\x18\x0f \x01(\x08\x12\x39\n\x07sources\x18\x10 \x03(\x0b\x32(.worldbridge.v1.Description.SourcesEntry\x12\x13\n\x0brender_mode\x18\x11 \x01(\t\x12\x0c\n\x04spec\x18\x12 \x01(\x0c\x12\x13\n\x0b\x61gent_names\x18\x13 \x01(\x0c\x12\x18\n\x10space_generators\x18\x14 \x01(\x0c\x1a.\n\x0cSourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"t\n\x05\x41gent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x30\n\x11observation_space\x18\x02 \x01(\x0b\x32\x15.worldbridge.v1.Space\x12+\n\x0c\x61\x63tion_space\x18\x03 \x01(\x0b\x32\x15.worldbridge.v1.Space\"_\n\tLocalLane\x12\x0e\n\x04port\x18\x01 \x01(\rH\x00\x12\x15\n\x0bsocket_name\x18\x02 \x01(\tH\x00\x12\x10\n\x08greeting\x18\x03 \x01(\x0c\x12\x0e\n\x06secret\x18\x04 \x01(\x0c\x42\t\n\x07\x61\x64\x64ress\"\xad\x01\n\x05Reset\x12+\n\x06worlds\x18\x01 \x03(\x0b\x32\x1b.worldbridge.v1.Reset.World\x12\x0f\n\x07options\x18\x02 \x01(\x0c\x12\r\n\x05slots\x18\x03 \x03(\r\x1aW\n\x05World\x12\r\n\x05index\x18\x01 \x01(\r\x12\x11\n\x04seed\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x12\n\nlarge_seed\x18\x03 \x01(\x0c\x12\x0f\n\x07options\x18\x04 \x01(\x0c\x42\x07\n\x05_seed\"m\n\x04Step\x12\x0f\n\x07\x61\x63tions\x18\x01 \x01(\x0c\x12\x18\n\x10verbatim_actions\x18\x02 \x01(\x0c\x12\r\n\x05slots\x18\x03 \x03(\r\x12\x15\n\rreset_instead\x18\x04 \x03(\r\x12\x14\n\x0creset_on_end\x18\x05 \x01(\x08\"\xd4\x01\n\x07Outcome\x12\x0f\n\x07rewards\x18\x01 \x03(\x01\x12\x12\n\nterminated\x18\x02 \x03(\x08\x12\x11\n\ttruncated\x18\x03 \x03(\x08\x12\r\n\x05infos\x18\x04 \x01(\x0c\x12\x1d\n\x15verbatim_observations\x18\x05 \x01(\x0c\x12\r\n\x05slots\x18\x06 \x03(\r\x12\x0f\n\x07waiting\x18\x07 \x03(\r\x12/\n\rnext_episodes\x18\x08 \x01(\x0b\x32\x18.worldbridge.v1.Response\x12\x12\n\nunobserved\x18\t \x03(\r\"3\n\tConfigure\x12\x12\n\nparameters\x18\x01 \x01(\x0c\x12\x12\n\ncheck_only\x18\x02 \x01(\x08\"2\n\nConfigured\x12\x0f\n\x07\x61pplied\x18\x01 \x01(\x0c\x12\x13\n\x0bneeds_reset\x18\x02 \x01(\x08\"\x17\n\x07GetData\x12\x0c\n\x04keys\x18\x01 \x03(\t\"\x08\n\x06Render\"3\n\x08GetState\x12\'\n\x04part\x18\x01 \x01(\x0e\x32\x19.worldbridge.v1.StatePart\"S\n\x08SetState\x12\x0e\n\x06states\x18\x01 \x01(\x0c\x12\'\n\x04part\x18\x02 \x01(\x0e\x32\x19.worldbridge.v1.StatePart\x12\x0e\n\x06\x66rozen\x18\x03 \x01(\x08\"\xe2\x02\n\x0cUseAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x33\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32#.worldbridge.v1.UseAttribute.Action\x12\x31\n\x05layer\x18\x03 \x01(\x0e\x32\".worldbridge.v1.UseAttribute.Layer\x12\x0e\n\x06worlds\x18\x04 \x03(\r\x12\x11\n\targuments\x18\x05 \x01(\x0c\"j\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x0e\n\nACTION_HAS\x10\x01\x12\x0e\n\nACTION_SET\x10\x02\x12\x0f\n\x0b\x41\x43TION_CALL\x10\x03\x12\x17\n\x13\x41\x43TION_LIST_CLASSES\x10\x04\"M\n\x05Layer\x12\x15\n\x11LAYER_UNSPECIFIED\x10\x00\x12\x13\n\x0fLAYER_INNERMOST\x10\x01\x12\x18\n\x14LAYER_ONLY_OUTERMOST\x10\x02\"\x0b\n\tHeartbeat\"\x0b\n\tGetOutput\"\xc8\x01\n\x05\x45rror\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.worldbridge.v1.Error.Kind\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x11\n\ttraceback\x18\x04 \x01(\t\x12\x12\n\nsee_output\x18\x05 \x01(\x08\"O\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_INVALID\x10\x01\x12\r\n\tKIND_DIED\x10\x02\x12\x10\n\x0cKIND_REFUSED\x10\x03\"\xf4\x03\n\x05Space\x12\'\n\x03\x62ox\x18\x01 \x01(\x0b\x32\x18.worldbridge.v1.BoxSpaceH\x00\x12\x31\n\x08\x64iscrete\x18\x02 \x01(\x0b\x32\x1d.worldbridge.v1.DiscreteSpaceH\x00\x12<\n\x0emulti_discrete\x18\x03 \x01(\x0b\x32\".worldbridge.v1.MultiDiscreteSpaceH\x00\x12\x38\n\x0cmulti_binary\x18\x04 \x01(\x0b\x32 .worldbridge.v1.MultiBinarySpaceH\x00\x12)\n\x04text\x18\x05 \x01(\x0b\x32\x19.worldbridge.v1.TextSpaceH\x00\x12)\n\x04\x64ict\x18\x06 \x01(\x0b\x32\x19.worldbridge.v1.DictSpaceH\x00\x12+\n\x05tuple\x18\x07 \x01(\x0b\x32\x1a.worldbridge.v1.TupleSpaceH\x00\x12\x31\n\x08sequence\x18\x08 \x01(\x0b\x32\x1d.worldbridge.v1.SequenceSpaceH\x00\x12+\n\x05graph\x18\t \x01(\x0b\x32\x1a.worldbridge.v1.GraphSpaceH\x00\x12,\n\x06one_of\x18\n \x01(\x0b\x32\x1a.worldbridge.v1.OneOfSpaceH\x00\x42\x06\n\x04kind\"a\n\x08\x42oxSpace\x12+\n\tdata_type\x18\x01 \x01(\x0e\x32\x18.worldbridge.v1.DataType\x12\r\n\x05shape\x18\x02 \x03(\r\x12\x0b\n\x03low\x18\x03 \x01(\x0c\x12\x0c\n\x04high\x18\x04 \x01(\x0c\"V\n\rDiscreteSpace\x12\t\n\x01n\x18\x01 \x01(\x03\x12\r\n\x05start\x18\x02 \x01(\x03\x12+\n\tdata_type\x18\x03 \x01(\x0e\x32\x18.worldbridge.v1.DataType\"j\n\x12MultiDiscreteSpace\x12+\n\tdata_type\x18\x01 \x01(\x0e\x32\x18.worldbridge.v1.DataType\x12\r\n\x05shape\x18\x02 \x03(\r\x12\t\n\x01n\x18\x03 \x03(\x03\x12\r\n\x05start\x18\x04 \x03(\x03\"6\n\x10MultiBinarySpace\x12\r\n\x05shape\x18\x01 \x03(\r\x12\x13\n\x0b\x66rom_length\x18\x02 \x01(\x08\"G\n\tTextSpace\x12\x12\n\nmin_length\x18\x01 \x01(\r\x12\x12\n\nmax_length\x18\x02 \x01(\r\x12\x12\n\ncharacters\x18\x03 \x01(\t\"\x9f\x01\n\tDictSpace\x12\x30\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1f.worldbridge.v1.DictSpace.Entry\x12\x11\n\tsort_keys\x18\x02 \x01(\x08\x1aM\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05space\x18\x02 \x01(\x0b\x32\x15.worldbridge.v1.Space\x12\x11\n\tother_key\x18\x03 \x01(\x0c\"2\n\nTupleSpace\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.worldbridge.v1.Space\"C\n\rSequenceSpace\x12#\n\x04item\x18\x01 \x01(\x0b\x32\x15.worldbridge.v1.Space\x12\r\n\x05stack\x18\x02 \x01(\x08\"V\n\nGraphSpace\x12#\n\x04node\x18\x01 \x01(\x0b\x32\x15.worldbridge.v1.Space\x12#\n\x04\x65\x64ge\x18\x02 \x01(\x0b\x32\x15.worldbridge.v1.Space\"4\n\nOneOfSpace\x12&\n\x07\x63hoices\x18\x01 \x03(\x0b\x32\x15.worldbridge.v1.Space*W\n\tStatePart\x12\x1a\n\x16STATE_PART_UNSPECIFIED\x10\x00\x12\x17\n\x13STATE_PART_WRAPPERS\x10\x01\x12\x15\n\x11STATE_PART_RANDOM\x10\x02*\xdb\x02\n\x08\x44\x61taType\x12\x19\n\x15\x44\x41TA_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT32\x10\x01\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT64\x10\x02\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT16\x10\x03\x12\x12\n\x0e\x44\x41TA_TYPE_INT8\x10\x04\x12\x13\n\x0f\x44\x41TA_TYPE_INT16\x10\x05\x12\x13\n\x0f\x44\x41TA_TYPE_INT32\x10\x06\x12\x13\n\x0f\x44\x41TA_TYPE_INT64\x10\x07\x12\x13\n\x0f\x44\x41TA_TYPE_UINT8\x10\x08\x12\x14\n\x10\x44\x41TA_TYPE_UINT16\x10\t\x12\x14\n\x10\x44\x41TA_TYPE_UINT32\x10\n\x12\x14\n\x10\x44\x41TA_TYPE_UINT64\x10\x0b\x12\x12\n\x0e\x44\x41TA_TYPE_BOOL\x10\x0c\x12\x17\n\x13\x44\x41TA_TYPE_COMPLEX64\x10\r\x12\x18\n\x14\x44\x41TA_TYPE_COMPLEX128\x10\x0e\x32\x97\x01\n\tSimulator\x12H\n\x08\x44\x65scribe\x12\x1f.worldbridge.v1.DescribeRequest\x1a\x1b.worldbridge.v1.Description\x12@\n\x07Session\x12\x17.worldbridge.v1.Request\x1a\x18.worldbridge.v1.Response(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,78 +24,86 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DESCRIPTION_SOURCESENTRY']._loaded_options = None
   _globals['_DESCRIPTION_SOURCESENTRY']._serialized_options = b'8\001'
-  _globals['_STATEPART']._serialized_start=3964
-  _globals['_STATEPART']._serialized_end=4051
-  _globals['_DATATYPE']._serialized_start=4054
-  _globals['_DATATYPE']._serialized_end=4401
+  _globals['_STATEPART']._serialized_start=4722
+  _globals['_STATEPART']._serialized_end=4809
+  _globals['_DATATYPE']._serialized_start=4812
+  _globals['_DATATYPE']._serialized_end=5159
   _globals['_DESCRIBEREQUEST']._serialized_start=50
   _globals['_DESCRIBEREQUEST']._serialized_end=67
   _globals['_REQUEST']._serialized_start=70
-  _globals['_REQUEST']._serialized_end=481
-  _globals['_RESPONSE']._serialized_start=484
-  _globals['_RESPONSE']._serialized_end=738
-  _globals['_OPEN']._serialized_start=741
-  _globals['_OPEN']._serialized_end=903
-  _globals['_OPENED']._serialized_start=905
-  _globals['_OPENED']._serialized_end=1010
-  _globals['_DESCRIPTION']._serialized_start=1013
-  _globals['_DESCRIPTION']._serialized_end=1456
-  _globals['_DESCRIPTION_SOURCESENTRY']._serialized_start=1410
-  _globals['_DESCRIPTION_SOURCESENTRY']._serialized_end=1456
-  _globals['_AGENT']._serialized_start=1458
-  _globals['_AGENT']._serialized_end=1574
-  _globals['_LOCALLANE']._serialized_start=1576
-  _globals['_LOCALLANE']._serialized_end=1671
-  _globals['_RESET']._serialized_start=1674
-  _globals['_RESET']._serialized_end=1810
-  _globals['_RESET_WORLD']._serialized_start=1760
-  _globals['_RESET_WORLD']._serialized_end=1810
-  _globals['_STEP']._serialized_start=1812
-  _globals['_STEP']._serialized_end=1921
-  _globals['_OUTCOME']._serialized_start=1924
-  _globals['_OUTCOME']._serialized_end=2116
-  _globals['_CONFIGURE']._serialized_start=2118
-  _globals['_CONFIGURE']._serialized_end=2169
-  _globals['_CONFIGURED']._serialized_start=2171
-  _globals['_CONFIGURED']._serialized_end=2221
-  _globals['_GETDATA']._serialized_start=2223
-  _globals['_GETDATA']._serialized_end=2246
-  _globals['_RENDER']._serialized_start=2248
-  _globals['_RENDER']._serialized_end=2256
-  _globals['_GETSTATE']._serialized_start=2258
-  _globals['_GETSTATE']._serialized_end=2309
-  _globals['_SETSTATE']._serialized_start=2311
-  _globals['_SETSTATE']._serialized_end=2394
-  _globals['_GETOUTPUT']._serialized_start=2396
-  _globals['_GETOUTPUT']._serialized_end=2407
-  _globals['_ERROR']._serialized_start=2410
-  _globals['_ERROR']._serialized_end=2610
-  _globals['_ERROR_KIND']._serialized_start=2531
-  _globals['_ERROR_KIND']._serialized_end=2610
-  _globals['_SPACE']._serialized_start=2613
-  _globals['_SPACE']._serialized_end=3113
-  _globals['_BOXSPACE']._serialized_start=3115
-  _globals['_BOXSPACE']._serialized_end=3212
-  _globals['_DISCRETESPACE']._serialized_start=3214
-  _globals['_DISCRETESPACE']._serialized_end=3300
-  _globals['_MULTIDISCRETESPACE']._serialized_start=3302
-  _globals['_MULTIDISCRETESPACE']._serialized_end=3408
-  _globals['_MULTIBINARYSPACE']._serialized_start=3410
-  _globals['_MULTIBINARYSPACE']._serialized_end=3464
-  _globals['_TEXTSPACE']._serialized_start=3466
-  _globals['_TEXTSPACE']._serialized_end=3537
-  _globals['_DICTSPACE']._serialized_start=3540
-  _globals['_DICTSPACE']._serialized_end=3699
-  _globals['_DICTSPACE_ENTRY']._serialized_start=3622
-  _globals['_DICTSPACE_ENTRY']._serialized_end=3699
-  _globals['_TUPLESPACE']._serialized_start=3701
-  _globals['_TUPLESPACE']._serialized_end=3751
-  _globals['_SEQUENCESPACE']._serialized_start=3753
-  _globals['_SEQUENCESPACE']._serialized_end=3820
-  _globals['_GRAPHSPACE']._serialized_start=3822
-  _globals['_GRAPHSPACE']._serialized_end=3908
-  _globals['_ONEOFSPACE']._serialized_start=3910
-  _globals['_ONEOFSPACE']._serialized_end=3962
-  _globals['_SIMULATOR']._serialized_start=4404
-  _globals['_SIMULATOR']._serialized_end=4555
+  _globals['_REQUEST']._serialized_end=584
+  _globals['_RESPONSE']._serialized_start=587
+  _globals['_RESPONSE']._serialized_end=857
+  _globals['_OPEN']._serialized_start=860
+  _globals['_OPEN']._serialized_end=1134
+  _globals['_OPENED']._serialized_start=1137
+  _globals['_OPENED']._serialized_end=1268
+  _globals['_DESCRIPTION']._serialized_start=1271
+  _globals['_DESCRIPTION']._serialized_end=1787
+  _globals['_DESCRIPTION_SOURCESENTRY']._serialized_start=1741
+  _globals['_DESCRIPTION_SOURCESENTRY']._serialized_end=1787
+  _globals['_AGENT']._serialized_start=1789
+  _globals['_AGENT']._serialized_end=1905
+  _globals['_LOCALLANE']._serialized_start=1907
+  _globals['_LOCALLANE']._serialized_end=2002
+  _globals['_RESET']._serialized_start=2005
+  _globals['_RESET']._serialized_end=2178
+  _globals['_RESET_WORLD']._serialized_start=2091
+  _globals['_RESET_WORLD']._serialized_end=2178
+  _globals['_STEP']._serialized_start=2180
+  _globals['_STEP']._serialized_end=2289
+  _globals['_OUTCOME']._serialized_start=2292
+  _globals['_OUTCOME']._serialized_end=2504
+  _globals['_CONFIGURE']._serialized_start=2506
+  _globals['_CONFIGURE']._serialized_end=2557
+  _globals['_CONFIGURED']._serialized_start=2559
+  _globals['_CONFIGURED']._serialized_end=2609
+  _globals['_GETDATA']._serialized_start=2611
+  _globals['_GETDATA']._serialized_end=2634
+  _globals['_RENDER']._serialized_start=2636
+  _globals['_RENDER']._serialized_end=2644
+  _globals['_GETSTATE']._serialized_start=2646
+  _globals['_GETSTATE']._serialized_end=2697
+  _globals['_SETSTATE']._serialized_start=2699
+  _globals['_SETSTATE']._serialized_end=2782
+  _globals['_USEATTRIBUTE']._serialized_start=2785
+  _globals['_USEATTRIBUTE']._serialized_end=3139
+  _globals['_USEATTRIBUTE_ACTION']._serialized_start=2954
+  _globals['_USEATTRIBUTE_ACTION']._serialized_end=3060
+  _globals['_USEATTRIBUTE_LAYER']._serialized_start=3062
+  _globals['_USEATTRIBUTE_LAYER']._serialized_end=3139
+  _globals['_HEARTBEAT']._serialized_start=3141
+  _globals['_HEARTBEAT']._serialized_end=3152
+  _globals['_GETOUTPUT']._serialized_start=3154
+  _globals['_GETOUTPUT']._serialized_end=3165
+  _globals['_ERROR']._serialized_start=3168
+  _globals['_ERROR']._serialized_end=3368
+  _globals['_ERROR_KIND']._serialized_start=3289
+  _globals['_ERROR_KIND']._serialized_end=3368
+  _globals['_SPACE']._serialized_start=3371
+  _globals['_SPACE']._serialized_end=3871
+  _globals['_BOXSPACE']._serialized_start=3873
+  _globals['_BOXSPACE']._serialized_end=3970
+  _globals['_DISCRETESPACE']._serialized_start=3972
+  _globals['_DISCRETESPACE']._serialized_end=4058
+  _globals['_MULTIDISCRETESPACE']._serialized_start=4060
+  _globals['_MULTIDISCRETESPACE']._serialized_end=4166
+  _globals['_MULTIBINARYSPACE']._serialized_start=4168
+  _globals['_MULTIBINARYSPACE']._serialized_end=4222
+  _globals['_TEXTSPACE']._serialized_start=4224
+  _globals['_TEXTSPACE']._serialized_end=4295
+  _globals['_DICTSPACE']._serialized_start=4298
+  _globals['_DICTSPACE']._serialized_end=4457
+  _globals['_DICTSPACE_ENTRY']._serialized_start=4380
+  _globals['_DICTSPACE_ENTRY']._serialized_end=4457
+  _globals['_TUPLESPACE']._serialized_start=4459
+  _globals['_TUPLESPACE']._serialized_end=4509
+  _globals['_SEQUENCESPACE']._serialized_start=4511
+  _globals['_SEQUENCESPACE']._serialized_end=4578
+  _globals['_GRAPHSPACE']._serialized_start=4580
+  _globals['_GRAPHSPACE']._serialized_end=4666
+  _globals['_ONEOFSPACE']._serialized_start=4668
+  _globals['_ONEOFSPACE']._serialized_end=4720
+  _globals['_SIMULATOR']._serialized_start=5162
+  _globals['_SIMULATOR']._serialized_end=5313
 # @@protoc_insertion_point(module_scope)

@@ -54,7 +54,7 @@ class DescribeRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("step", "reset", "open", "configure", "get_data", "render", "get_state", "set_state", "get_output")
+    __slots__ = ("step", "reset", "open", "configure", "get_data", "render", "get_state", "set_state", "get_output", "use_attribute", "heartbeat")
     STEP_FIELD_NUMBER: _ClassVar[int]
     RESET_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
@@ -64,6 +64,8 @@ class Request(_message.Message):
     GET_STATE_FIELD_NUMBER: _ClassVar[int]
     SET_STATE_FIELD_NUMBER: _ClassVar[int]
     GET_OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    USE_ATTRIBUTE_FIELD_NUMBER: _ClassVar[int]
+    HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
     step: Step
     reset: Reset
     open: Open
@@ -73,10 +75,12 @@ class Request(_message.Message):
     get_state: GetState
     set_state: SetState
     get_output: GetOutput
-    def __init__(self, step: _Optional[_Union[Step, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., configure: _Optional[_Union[Configure, _Mapping]] = ..., get_data: _Optional[_Union[GetData, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., get_state: _Optional[_Union[GetState, _Mapping]] = ..., set_state: _Optional[_Union[SetState, _Mapping]] = ..., get_output: _Optional[_Union[GetOutput, _Mapping]] = ...) -> None: ...
+    use_attribute: UseAttribute
+    heartbeat: Heartbeat
+    def __init__(self, step: _Optional[_Union[Step, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., configure: _Optional[_Union[Configure, _Mapping]] = ..., get_data: _Optional[_Union[GetData, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., get_state: _Optional[_Union[GetState, _Mapping]] = ..., set_state: _Optional[_Union[SetState, _Mapping]] = ..., get_output: _Optional[_Union[GetOutput, _Mapping]] = ..., use_attribute: _Optional[_Union[UseAttribute, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ...) -> None: ...
 
 class Response(_message.Message):
-    __slots__ = ("observations", "outcome", "error", "opened", "configured", "values", "output")
+    __slots__ = ("observations", "outcome", "error", "opened", "configured", "values", "output", "spaces")
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -84,6 +88,7 @@ class Response(_message.Message):
     CONFIGURED_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    SPACES_FIELD_NUMBER: _ClassVar[int]
     observations: bytes
     outcome: Outcome
     error: Error
@@ -91,10 +96,11 @@ class Response(_message.Message):
     configured: Configured
     values: bytes
     output: str
-    def __init__(self, observations: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., configured: _Optional[_Union[Configured, _Mapping]] = ..., values: _Optional[bytes] = ..., output: _Optional[str] = ...) -> None: ...
+    spaces: bytes
+    def __init__(self, observations: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., configured: _Optional[_Union[Configured, _Mapping]] = ..., values: _Optional[bytes] = ..., output: _Optional[str] = ..., spaces: _Optional[bytes] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded", "seeds", "attach_secret")
+    __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded", "seeds", "attach_secret", "python", "follows_spaces", "first_world", "spaces_may_differ", "heartbeat_name")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     WORLDS_FIELD_NUMBER: _ClassVar[int]
     RENDER_MODE_FIELD_NUMBER: _ClassVar[int]
@@ -103,6 +109,11 @@ class Open(_message.Message):
     CROWDED_FIELD_NUMBER: _ClassVar[int]
     SEEDS_FIELD_NUMBER: _ClassVar[int]
     ATTACH_SECRET_FIELD_NUMBER: _ClassVar[int]
+    PYTHON_FIELD_NUMBER: _ClassVar[int]
+    FOLLOWS_SPACES_FIELD_NUMBER: _ClassVar[int]
+    FIRST_WORLD_FIELD_NUMBER: _ClassVar[int]
+    SPACES_MAY_DIFFER_FIELD_NUMBER: _ClassVar[int]
+    HEARTBEAT_NAME_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     worlds: int
     render_mode: str
@@ -111,18 +122,25 @@ class Open(_message.Message):
     crowded: bool
     seeds: _containers.RepeatedScalarFieldContainer[int]
     attach_secret: str
-    def __init__(self, protocol_version: _Optional[int] = ..., worlds: _Optional[int] = ..., render_mode: _Optional[str] = ..., local_host: _Optional[str] = ..., verbatim: _Optional[bool] = ..., crowded: _Optional[bool] = ..., seeds: _Optional[_Iterable[int]] = ..., attach_secret: _Optional[str] = ...) -> None: ...
+    python: bool
+    follows_spaces: bool
+    first_world: int
+    spaces_may_differ: bool
+    heartbeat_name: str
+    def __init__(self, protocol_version: _Optional[int] = ..., worlds: _Optional[int] = ..., render_mode: _Optional[str] = ..., local_host: _Optional[str] = ..., verbatim: _Optional[bool] = ..., crowded: _Optional[bool] = ..., seeds: _Optional[_Iterable[int]] = ..., attach_secret: _Optional[str] = ..., python: _Optional[bool] = ..., follows_spaces: _Optional[bool] = ..., first_world: _Optional[int] = ..., spaces_may_differ: _Optional[bool] = ..., heartbeat_name: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("description", "local_lane")
+    __slots__ = ("description", "local_lane", "wants_heartbeats")
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     LOCAL_LANE_FIELD_NUMBER: _ClassVar[int]
+    WANTS_HEARTBEATS_FIELD_NUMBER: _ClassVar[int]
     description: Description
     local_lane: LocalLane
-    def __init__(self, description: _Optional[_Union[Description, _Mapping]] = ..., local_lane: _Optional[_Union[LocalLane, _Mapping]] = ...) -> None: ...
+    wants_heartbeats: bool
+    def __init__(self, description: _Optional[_Union[Description, _Mapping]] = ..., local_lane: _Optional[_Union[LocalLane, _Mapping]] = ..., wants_heartbeats: _Optional[bool] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("name", "protocol_version", "software", "agents", "multi_agent", "takes_turns", "resets_agents", "max_worlds", "parameters", "data_keys", "render_modes", "metadata", "has_state", "verbatim", "has_state_parts", "sources")
+    __slots__ = ("name", "protocol_version", "software", "agents", "multi_agent", "takes_turns", "resets_agents", "max_worlds", "parameters", "data_keys", "render_modes", "metadata", "has_state", "verbatim", "python", "sources", "render_mode", "spec", "agent_names", "space_generators")
     class SourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -144,8 +162,12 @@ class Description(_message.Message):
     METADATA_FIELD_NUMBER: _ClassVar[int]
     HAS_STATE_FIELD_NUMBER: _ClassVar[int]
     VERBATIM_FIELD_NUMBER: _ClassVar[int]
-    HAS_STATE_PARTS_FIELD_NUMBER: _ClassVar[int]
+    PYTHON_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
+    RENDER_MODE_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    AGENT_NAMES_FIELD_NUMBER: _ClassVar[int]
+    SPACE_GENERATORS_FIELD_NUMBER: _ClassVar[int]
     name: str
     protocol_version: int
     software: str
@@ -160,9 +182,13 @@ class Description(_message.Message):
     metadata: bytes
     has_state: bool
     verbatim: bool
-    has_state_parts: bool
+    python: bool
     sources: _containers.ScalarMap[str, str]
-    def __init__(self, name: _Optional[str] = ..., protocol_version: _Optional[int] = ..., software: _Optional[str] = ..., agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., multi_agent: _Optional[bool] = ..., takes_turns: _Optional[bool] = ..., resets_agents: _Optional[bool] = ..., max_worlds: _Optional[int] = ..., parameters: _Optional[bytes] = ..., data_keys: _Optional[_Iterable[str]] = ..., render_modes: _Optional[_Iterable[str]] = ..., metadata: _Optional[bytes] = ..., has_state: _Optional[bool] = ..., verbatim: _Optional[bool] = ..., has_state_parts: _Optional[bool] = ..., sources: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    render_mode: str
+    spec: bytes
+    agent_names: bytes
+    space_generators: bytes
+    def __init__(self, name: _Optional[str] = ..., protocol_version: _Optional[int] = ..., software: _Optional[str] = ..., agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., multi_agent: _Optional[bool] = ..., takes_turns: _Optional[bool] = ..., resets_agents: _Optional[bool] = ..., max_worlds: _Optional[int] = ..., parameters: _Optional[bytes] = ..., data_keys: _Optional[_Iterable[str]] = ..., render_modes: _Optional[_Iterable[str]] = ..., metadata: _Optional[bytes] = ..., has_state: _Optional[bool] = ..., verbatim: _Optional[bool] = ..., python: _Optional[bool] = ..., sources: _Optional[_Mapping[str, str]] = ..., render_mode: _Optional[str] = ..., spec: _Optional[bytes] = ..., agent_names: _Optional[bytes] = ..., space_generators: _Optional[bytes] = ...) -> None: ...
 
 class Agent(_message.Message):
     __slots__ = ("name", "observation_space", "action_space")
@@ -189,12 +215,16 @@ class LocalLane(_message.Message):
 class Reset(_message.Message):
     __slots__ = ("worlds", "options", "slots")
     class World(_message.Message):
-        __slots__ = ("index", "seed")
+        __slots__ = ("index", "seed", "large_seed", "options")
         INDEX_FIELD_NUMBER: _ClassVar[int]
         SEED_FIELD_NUMBER: _ClassVar[int]
+        LARGE_SEED_FIELD_NUMBER: _ClassVar[int]
+        OPTIONS_FIELD_NUMBER: _ClassVar[int]
         index: int
         seed: int
-        def __init__(self, index: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
+        large_seed: bytes
+        options: bytes
+        def __init__(self, index: _Optional[int] = ..., seed: _Optional[int] = ..., large_seed: _Optional[bytes] = ..., options: _Optional[bytes] = ...) -> None: ...
     WORLDS_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
@@ -218,7 +248,7 @@ class Step(_message.Message):
     def __init__(self, actions: _Optional[bytes] = ..., verbatim_actions: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ..., reset_instead: _Optional[_Iterable[int]] = ..., reset_on_end: _Optional[bool] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("rewards", "terminated", "truncated", "infos", "verbatim_observations", "slots", "waiting", "next_episodes")
+    __slots__ = ("rewards", "terminated", "truncated", "infos", "verbatim_observations", "slots", "waiting", "next_episodes", "unobserved")
     REWARDS_FIELD_NUMBER: _ClassVar[int]
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
@@ -227,6 +257,7 @@ class Outcome(_message.Message):
     SLOTS_FIELD_NUMBER: _ClassVar[int]
     WAITING_FIELD_NUMBER: _ClassVar[int]
     NEXT_EPISODES_FIELD_NUMBER: _ClassVar[int]
+    UNOBSERVED_FIELD_NUMBER: _ClassVar[int]
     rewards: _containers.RepeatedScalarFieldContainer[float]
     terminated: _containers.RepeatedScalarFieldContainer[bool]
     truncated: _containers.RepeatedScalarFieldContainer[bool]
@@ -235,7 +266,8 @@ class Outcome(_message.Message):
     slots: _containers.RepeatedScalarFieldContainer[int]
     waiting: _containers.RepeatedScalarFieldContainer[int]
     next_episodes: Response
-    def __init__(self, rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., infos: _Optional[bytes] = ..., verbatim_observations: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ..., waiting: _Optional[_Iterable[int]] = ..., next_episodes: _Optional[_Union[Response, _Mapping]] = ...) -> None: ...
+    unobserved: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., infos: _Optional[bytes] = ..., verbatim_observations: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ..., waiting: _Optional[_Iterable[int]] = ..., next_episodes: _Optional[_Union[Response, _Mapping]] = ..., unobserved: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Configure(_message.Message):
     __slots__ = ("parameters", "check_only")
@@ -278,6 +310,44 @@ class SetState(_message.Message):
     part: StatePart
     frozen: bool
     def __init__(self, states: _Optional[bytes] = ..., part: _Optional[_Union[StatePart, str]] = ..., frozen: _Optional[bool] = ...) -> None: ...
+
+class UseAttribute(_message.Message):
+    __slots__ = ("name", "action", "layer", "worlds", "arguments")
+    class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        ACTION_UNSPECIFIED: _ClassVar[UseAttribute.Action]
+        ACTION_HAS: _ClassVar[UseAttribute.Action]
+        ACTION_SET: _ClassVar[UseAttribute.Action]
+        ACTION_CALL: _ClassVar[UseAttribute.Action]
+        ACTION_LIST_CLASSES: _ClassVar[UseAttribute.Action]
+    ACTION_UNSPECIFIED: UseAttribute.Action
+    ACTION_HAS: UseAttribute.Action
+    ACTION_SET: UseAttribute.Action
+    ACTION_CALL: UseAttribute.Action
+    ACTION_LIST_CLASSES: UseAttribute.Action
+    class Layer(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        LAYER_UNSPECIFIED: _ClassVar[UseAttribute.Layer]
+        LAYER_INNERMOST: _ClassVar[UseAttribute.Layer]
+        LAYER_ONLY_OUTERMOST: _ClassVar[UseAttribute.Layer]
+    LAYER_UNSPECIFIED: UseAttribute.Layer
+    LAYER_INNERMOST: UseAttribute.Layer
+    LAYER_ONLY_OUTERMOST: UseAttribute.Layer
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    LAYER_FIELD_NUMBER: _ClassVar[int]
+    WORLDS_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    action: UseAttribute.Action
+    layer: UseAttribute.Layer
+    worlds: _containers.RepeatedScalarFieldContainer[int]
+    arguments: bytes
+    def __init__(self, name: _Optional[str] = ..., action: _Optional[_Union[UseAttribute.Action, str]] = ..., layer: _Optional[_Union[UseAttribute.Layer, str]] = ..., worlds: _Optional[_Iterable[int]] = ..., arguments: _Optional[bytes] = ...) -> None: ...
+
+class Heartbeat(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class GetOutput(_message.Message):
     __slots__ = ()

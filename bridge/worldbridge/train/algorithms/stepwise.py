@@ -13,6 +13,14 @@ from worldbridge.train.algorithms.interface import each_step
 class StepwiseAlgorithm(ABC):
     """Turns `act`, `observe` and `update` into `learn`, for one world or a batch."""
 
+    ignores_windows = True
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        is_stepwise = (cls.learn, cls.update) == (StepwiseAlgorithm.learn, StepwiseAlgorithm.update)
+        if "ignores_windows" not in vars(cls) and not is_stepwise:
+            cls.ignores_windows = False
+
     def __init__(
         self, observation_space: gym.Space[Any], action_space: gym.Space[Any], seed: int
     ) -> None:
@@ -40,26 +48,23 @@ class StepwiseAlgorithm(ABC):
         return {}
 
     def learn(self, env: Any, steps: int) -> Mapping[str, Any]:
-        batch, act, observe = Batch.of(env), self.act, self.observe
-        observations = batch.rows(env.reset()[0])
+        batch, act = Batch.of(env), self.act
+        rows, stack, advance = batch.rows, batch.stack, batch.advance
+        observes = getattr(self.observe, "__func__", None) is not StepwiseAlgorithm.observe
+        observations = rows(env.reset()[0])
         for _ in each_step(env, steps):
-            actions = list(map(act, observations))
-            result, rewards, terminated, truncated, final_obs = batch.advance(batch.stack(actions))
-            next_obs = batch.rows(result)
-            for world, action in enumerate(actions):
-                observe(
-                    observations[world],
-                    action,
-                    float(rewards[world]),
-                    final_obs[world] if world in final_obs else next_obs[world],
-                    terminated[world],
-                    truncated[world],
-                )
+            actions = [*map(act, observations)]
+            result, rewards, terminated, truncated, final_obs = advance(stack(actions))
+            next_obs = rows(result)
+            if observes:
+                for world, action in enumerate(actions):
+                    self.observe(
+                        observations[world],
+                        action,
+                        float(rewards[world]),
+                        final_obs[world] if world in final_obs else next_obs[world],
+                        terminated[world],
+                        truncated[world],
+                    )
             observations = next_obs
         return self.update()
-
-    @property
-    def ignores_windows(self) -> bool:
-        """True unless a subclass does something at a window's start or end."""
-        kind = type(self)
-        return kind.learn is StepwiseAlgorithm.learn and kind.update is StepwiseAlgorithm.update

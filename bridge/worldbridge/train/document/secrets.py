@@ -1,23 +1,27 @@
 """`${env:NAME}` in a document: read from the environment when used, and never stored."""
 
+import copy
 import os
 import re
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from worldbridge.continual.sections import within
 from worldbridge.protocol.errors import InvalidInput
 
 REFERENCE = re.compile(r"\$\{env:(\w+)\}")
 _CREDENTIAL = re.compile(
-    r"secret|passw(or)?d|passphrase|credential|api_?key"
-    r"|((key|token)|(^|_)(pass|pin|auth|pat|dsn|cookie)|_pwd)(_?\d+)?$"
+    r"(^|_)(secrets?|passw(or)?d|passphrase|credentials?|api_?key)(_|$)|password$"
+    r"|((^|_)(key|token|pass|pin|auth|pat|dsn|cookie|login)|_pwd)(_?\d+)?$"
 )
 
 
 def is_credential(name: object) -> bool:
     """Whether a variable or a key of this name holds a password, a token or the like."""
-    return bool(_CREDENTIAL.search(re.sub(r"[\W_]+", "_", str(name).lower())))
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", str(name))
+    return bool(_CREDENTIAL.search(words.lower()))
 
 
 class Secrets:
@@ -27,7 +31,21 @@ class Secrets:
         self._references: dict[str, str] = {}
 
     def reveal(self, value: Any) -> Any:
-        return _map_text(value, lambda text: REFERENCE.sub(self._look_up, text))
+        """`value` from a document, with its references filled in."""
+        if isinstance(value, dict | list):
+            filled = copy.copy(value)
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                with within(key):
+                    filled[key] = self.reveal(item)
+            return filled
+        return REFERENCE.sub(self._look_up, value) if isinstance(value, str) else value
+
+    def restore(self, value: Any) -> Any:
+        """What `conceal` was given. Only the document's own references are filled in."""
+        if not self._references:
+            return value
+        known = {reference: secret for secret, reference in self._references.items()}
+        return _map_text(value, lambda text: REFERENCE.sub(lambda m: known.get(m[0], m[0]), text))
 
     def conceal(self, value: Any) -> Any:
         if not self._references:
@@ -44,12 +62,12 @@ class Secrets:
 
 
 def _map_text(value: Any, change: Callable[[str], str]) -> Any:
-    def inside(key: Any, item: Any) -> Any:
-        with within(key):
-            return _map_text(item, change)
-
     if isinstance(value, dict):
-        return {key: inside(key, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [inside(index, item) for index, item in enumerate(value)]
-    return change(value) if isinstance(value, str) else value
+        return {key: _map_text(item, change) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_map_text(item, change) for item in value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+        items = _map_text(value.ravel().tolist(), change)
+        array = np.fromiter(items, object, value.size).reshape(value.shape)
+        return array.astype(str) if value.dtype.kind == "U" else array
+    return change(value) if type(value) in (str, np.str_) else value

@@ -86,9 +86,9 @@ class ObservationAdapter:
         if not leaves:
             raise InvalidInput(f"the observation space {world_space} holds nothing to learn from.")
         self.images = {
-            f"image{index}": leaf for index, leaf in enumerate(leaves) if _is_image(leaf.space)
+            f"image{index}": leaf for index, leaf in enumerate(leaves) if is_image(leaf.space)
         }
-        self.leaves = [leaf for leaf in leaves if not _is_image(leaf.space)]
+        self.leaves = [leaf for leaf in leaves if not is_image(leaf.space)]
         self._choices = [find_choices(leaf.space) for leaf in self.leaves]
         parts: dict[str, Space[Any]] = {
             key: spaces.Box(0, 255, _channels_first(np.empty((0, *leaf.shape))).shape[1:], np.uint8)
@@ -203,7 +203,7 @@ class ActionAdapter:
         return values
 
 
-def _is_image(space: Space[Any]) -> bool:
+def is_image(space: Space[Any]) -> bool:
     if not isinstance(space, spaces.Box) or space.dtype != np.uint8 or len(space.shape) < 2:
         return False
     shape = _channels_first(np.empty((0, *space.shape))).shape[1:]

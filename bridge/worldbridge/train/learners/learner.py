@@ -29,7 +29,7 @@ from worldbridge.train.learners.normalizer import Normalizer
 from worldbridge.train.learners.params import Params
 from worldbridge.train.learners.randomness import Randomness
 from worldbridge.train.learners.state_file import read_state, to_tensors, write_state
-from worldbridge.train.learners.stream import Step, Stream, each_part, parts
+from worldbridge.train.learners.stream import Stream, Transitions, each_part, parts
 
 # Effective rank and Fisher information are measured on this many of the latest observations.
 RECENT_OBSERVATIONS = 512
@@ -190,7 +190,7 @@ class Learner(ABC):
     def _explore(self, normalized: Any) -> NDArray[Any]: ...
 
     @abstractmethod
-    def _remember(self, step: Step, actions: NDArray[Any]) -> bool:
+    def _remember(self, step: Transitions, actions: NDArray[Any]) -> bool:
         """Store a step that was taken from `_current`, and say whether an update is due."""
 
     @abstractmethod
@@ -227,7 +227,7 @@ class Learner(ABC):
             self._interrupted(np.logical_or.reduce(moved))
         self._current = current
 
-    def _see(self, step: Step) -> None:
+    def _see(self, step: Transitions) -> None:
         if not np.isfinite(step.rewards).all():
             raise InvalidInput(f"the world paid {step.rewards}, and rewards must be finite.")
         worlds = len(step.rewards)

@@ -15,7 +15,7 @@ from worldbridge.train.learners.adapter import ActionAdapter
 from worldbridge.train.learners.buffers import get_rows, set_rows
 from worldbridge.train.learners.learner import Learner
 from worldbridge.train.learners.params import DQNParams, ReplayParams, SACParams
-from worldbridge.train.learners.stream import Step, parts
+from worldbridge.train.learners.stream import Transitions, parts
 
 FIELDS = ("observations", "next_observations", "actions", "rewards", "dones")
 
@@ -36,7 +36,7 @@ class ReplayLearner(Learner):
         # The buffer holds what the world gave, and normalises it as it is drawn.
         model._vec_normalize_env = self.normalizer
 
-    def _remember(self, step: Step, actions: NDArray[Any]) -> bool:
+    def _remember(self, step: Transitions, actions: NDArray[Any]) -> bool:
         self.model.replay_buffer.add(
             self._current, step.final_obs, actions, step.rewards, step.terminated, []
         )
@@ -94,7 +94,7 @@ class DQN(ReplayLearner):
         drawn = random.randint(self.model.action_space.n, size=len(best), dtype=np.int64)
         return np.where(exploring, drawn, best)
 
-    def _remember(self, step: Step, actions: NDArray[Any]) -> bool:
+    def _remember(self, step: Transitions, actions: NDArray[Any]) -> bool:
         model = self.model
         if self._transitions % self.params.target_update_interval < len(actions):
             polyak_update(model.q_net.parameters(), model.q_net_target.parameters(), model.tau)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from worldbridge.train.learners.buffers import get_rows, set_rows
 from worldbridge.train.learners.learner import Learner
 from worldbridge.train.learners.params import PPOParams
-from worldbridge.train.learners.stream import Step, each_part
+from worldbridge.train.learners.stream import Transitions, each_part
 
 # Unless `n_steps` is given, a rollout has this many steps in all, so that a batch of worlds
 # updates as often as one world does, and enough from each world to estimate advantages.
@@ -64,7 +64,7 @@ class PPO(Learner):
         self._decision = normalized, values, log_probs
         return np.asarray(actions.numpy())
 
-    def _remember(self, step: Step, actions: NDArray[Any]) -> bool:
+    def _remember(self, step: Transitions, actions: NDArray[Any]) -> bool:
         normalized, values, log_probs = self._decision
         rewards = self.normalizer.normalize_reward(step.rewards)
         self._add_future(rewards, step.final_obs, step.ended & ~step.terminated)

@@ -11,7 +11,7 @@ from worldbridge.continual.batch import Batch
 from worldbridge.train.learners.adapter import ActionAdapter, ObservationAdapter
 
 
-class Step(NamedTuple):
+class Transitions(NamedTuple):
     """What each world answered to an action, with observations as the network takes them."""
 
     rewards: NDArray[np.float32]
@@ -47,7 +47,7 @@ class Stream:
     def current(self) -> Any:
         return self._observations.to_network(self._batch.reset()[0])
 
-    def step(self, actions: NDArray[Any]) -> Step:
+    def step(self, actions: NDArray[Any]) -> Transitions:
         batch, rewards, terminated, _, finals = self._batch.advance(self._to_world(actions))
         final_obs = next_obs = self._observations.to_network(batch)
         ended = np.zeros(self.worlds, bool)
@@ -58,4 +58,4 @@ class Stream:
                 for rows, row in zip(parts(final_obs), parts(final), strict=True):
                     rows[world] = row
         scores = np.array(rewards, np.float32), np.array(terminated, bool)
-        return Step(*scores, ended, final_obs, next_obs)
+        return Transitions(*scores, ended, final_obs, next_obs)

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from worldbridge.continual.batch import Batch
 from worldbridge.continual.recorder import Recorder
 from worldbridge.continual.scheduled import without_clock
 from worldbridge.continual.trace import checkpoint_of, claim, json_line, make_header
@@ -180,7 +181,7 @@ class _Run:
         )
         parts, keeps_learner = self._make_parts(closing_worlds, checkpoint)
         changes, identity.changes = identity.changes, []
-        live = saved.live if saved else None
+        live = saved.live.with_text(self._secrets.restore) if saved else None
         if live and (changes or not parts.worlds.has_state):
             live = dataclasses.replace(live, episode=None)
         if live and not live.episode and has_steps_left and not self._may_renew:
@@ -241,19 +242,25 @@ class _Run:
             # The trace now spans two worlds, and is to be pooled with the runs of neither.
             self._header["world"] = quick_digest([header.get("world"), world, header["started"]])
         trace = run_files.reopen(self._path, self._header, saved.trace_bytes if saved else 0)
-        return Recorder(trace, getattr(parts.worlds, "num_envs", 1), self._secrets.conceal)
+        return Recorder(trace, Batch.of(parts.worlds).size, self._secrets.conceal)
 
     # Training
 
     def _train(self, training: Training) -> None:
         pace = self._config.run.checkpoint_seconds
-        due = time.monotonic() + (1.0 if pace is None else pace)
+        saved_at = window_began = time.monotonic()
+        cost = 0.0
         for _ in training.windows(before_cut_window=lambda: self._checkpoint(training)):
             self._on_progress(training.steps)
-            if (began := time.monotonic()) >= due:
+            now = time.monotonic()
+            interval = max(1.0, cost / _CHECKPOINT_SHARE) if pace is None else pace
+            # A stop may not be able to wait for the next window, and would go back to here.
+            is_slow = now - window_began > max(1.0, cost) and not training.can_resume_in_window
+            if is_slow or now - saved_at >= interval:
                 self._checkpoint(training)
-                now = time.monotonic()
-                due = now + (max(1.0, (now - began) / _CHECKPOINT_SHARE) if pace is None else pace)
+                saved_at = time.monotonic()
+                cost = saved_at - now
+            window_began = time.monotonic()
 
     def _checkpoint(self, training: Training, live: Live | None = None) -> None:
         parts, trace = training.parts, training.recorder.trace
@@ -267,7 +274,9 @@ class _Run:
             metadata=self._secrets.conceal(dict(parts.worlds.metadata)),
             identity=self._envs.identity.digests,
         )
-        state = training.get_state(info, trace.sync() - len(json_line(self._header)), live)
+        state = training.get_state(
+            info, trace.sync() - len(json_line(self._header)), live.with_text(self._secrets.conceal)
+        )
         write_checkpoint(checkpoint_of(trace.path), state, parts.learner)
         self._saved_at, self._saved_wrappers = training.steps, live.wrappers
 
@@ -298,7 +307,8 @@ class _Run:
             self._close_window(training)  # A resume has a break here, which no window spans.
         if training.is_in_window and not training.can_resume_in_window:
             path = checkpoint_of(training.recorder.trace.path)
-            add_policy(path, parts.learner, parts.worlds.get_wrapper_states())
+            latest = Live(None, parts.worlds.get_wrapper_states(), None)
+            add_policy(path, parts.learner, latest.with_text(self._secrets.conceal).wrappers)
         elif training.steps != self._saved_at:
             self._checkpoint(training)
         self._close_window(training)

@@ -115,7 +115,7 @@ class Training:
         worlds, episode = self.parts.worlds, None
         if worlds.has_state and not self.env.is_over:
             info = to_saved(self.env.info)
-            unsaved = [key for key in info if not is_value(info[key])]
+            unsaved = [key for key in info if not is_value(info[key], python=True)]
             kept = {key: value for key, value in info.items() if key not in unsaved}
             names = [f"info[{key!r}]" for key in unsaved]
             episode = Episode(worlds.get_state(), to_saved(self.env.observation), kept, names)

@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy import ndarray
 
 from worldbridge.continual.batch import LABELS, REPORTED, Result, Step
 from worldbridge.continual.clock import Clock
 from worldbridge.continual.recorder import Recorder
 from worldbridge.continual.rewarded import RewardTerms
+from worldbridge.continual.simulator_choice import SimulatorChoice
 from worldbridge.continual.wrapper import BatchWrapper
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.document.config import RolloutSection
+from worldbridge.worlds.local import LocalEnv
+from worldbridge.worlds.saved_values import to_saved
 
 
 class EndWindow(BaseException):
@@ -52,6 +56,8 @@ class TrainingEnv(BatchWrapper):
         self.is_over = False
         """An episode has ended, and no other may follow."""
         self._is_vector, self._awaits_reset = isinstance(worlds, VectorEnv), False
+        # A world in this process may write its next observation over the one that the learner has.
+        self._may_reuse_arrays = isinstance(worlds, LocalEnv | SimulatorChoice)
         # The learner samples these, and must not move the generators of the worlds' own.
         self.action_space = copy.deepcopy(worlds.action_space)
         self.action_spaces = [self.action_space]
@@ -90,10 +96,15 @@ class TrainingEnv(BatchWrapper):
         step = self.batch.step(action)
         for process in self._stages:
             process(step)
-        if any(step.terminated) or any(step.truncated):
+        if True in step.terminated or True in step.truncated:
             return self._end_episodes(step)
-        self.observation, _, _, _, self.info = result = self.batch.result(step)
-        return result
+        observation, reward, terminated, truncated, self.info = self.batch.result(step)
+        if self._may_reuse_arrays:
+            observation = (
+                observation.copy() if type(observation) is ndarray else to_saved(observation)
+            )
+        self.observation = observation
+        return observation, reward, terminated, truncated, self.info
 
     def start_episodes(self, seeds: Sequence[int] | int) -> None:
         """Reset every world. For the runner, since the learner's `reset` never does."""
@@ -124,4 +135,5 @@ class TrainingEnv(BatchWrapper):
 
     def _take_first(self, observation: Any, info: dict[str, Any]) -> None:
         labels = {"regime": self._clock.labels["regime"]} if self._clock else {}
+        observation = to_saved(observation) if self._may_reuse_arrays else observation
         self.observation, self.info = observation, self.batch.labelled(dict(info), labels)

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-import orjson
 
 from worldbridge.continual.scratch import scratch_folder
 from worldbridge.continual.trace import json_line
@@ -35,7 +34,7 @@ def write_checkpoint(path: Path, state: RunState, learner: Any) -> None:
     live["episode"] = live["episode"] and _fields(live["episode"])
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("run.json", json_line({"format": CHECKPOINT_FORMAT, **fields}))
-        archive.writestr("state", encode_value(live, "the world's state"))
+        archive.writestr("state", encode_value(live, "the world's state", python=True))
         _write_learner(archive, "learner", learner)
 
 
@@ -46,7 +45,7 @@ def add_policy(path: Path, learner: Any, wrappers: list[Any]) -> None:
             if not entry.filename.startswith("policy"):
                 with old.open(entry) as source, new.open(entry, "w") as target:
                     shutil.copyfileobj(source, target)
-        new.writestr("policy_wrappers", encode_value(wrappers, "the wrappers' state"))
+        new.writestr("policy_wrappers", encode_value(wrappers, "the wrappers' state", python=True))
         _write_learner(new, "policy", learner)
 
 
@@ -72,7 +71,7 @@ class Checkpoint:
     @classmethod
     def read(cls, path: Path) -> Self:
         with _opened(path) as archive:
-            fields = orjson.loads(archive.read("run.json"))
+            fields = msgspec.json.decode(archive.read("run.json"))
             if (found := fields["format"]) not in (CHECKPOINT_FORMAT, _FORMAT_1):
                 raise InvalidInput(
                     f"{path} has the format {found!r}, and this version of worldbridge reads up to "
@@ -135,5 +134,5 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
             if sum(entry.file_size for entry in archive.infolist()) > path.stat().st_size:
                 raise zipfile.BadZipFile("it unpacks to more than its own size")
             yield archive
-    except (OSError, KeyError, ProtocolError, zipfile.BadZipFile, orjson.JSONDecodeError) as error:
+    except (OSError, KeyError, ProtocolError, zipfile.BadZipFile, msgspec.DecodeError) as error:
         raise InvalidInput(f"cannot read the checkpoint {path}: {error}.") from None

@@ -1,6 +1,5 @@
 """Tells whether a world that a run opens is the one that it began with."""
 
-import functools
 import hashlib
 import json
 import os
@@ -17,6 +16,7 @@ from worldbridge.train.document.reading import leaves
 from worldbridge.train.document.secrets import REFERENCE, Secrets, is_credential
 from worldbridge.train.storage.run_state import RunInfo
 from worldbridge.train.storage.spaces import one_worlds_spaces, store_spaces
+from worldbridge.worlds.sources import digest_secret
 
 _SPACES = ("observation space", "action space")
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/@\s]*@")
@@ -68,8 +68,7 @@ class Identity:
         }
         now |= {f"value of ${{env:{name}}}": _digest(text) for name, text in self._variables()}
         for name, digest in sources.items():
-            if not is_credential(PurePath(name).stem) or not name.endswith(".py"):
-                now[f"source file {name}"] = _digest(digest) if name.endswith(".py") else digest
+            now[f"source file {name}"] = _digest(digest) if name.endswith(".py") else digest
         if simulator in self.digests:
             _refuse(_differences(self.digests[simulator], now), "Restore it, and pass --resume.")
         elif self._saved and simulator in self._saved.identity:
@@ -97,12 +96,15 @@ class Identity:
             and self._secrets.conceal(settings[name]) == settings[name]
         ]
 
-    @staticmethod
-    def _settings(world: Any) -> dict[str, Any]:
+    def _settings(self, world: Any) -> dict[str, Any]:
+        given = self._config.env.kwargs
+        hidden = {
+            key for key in given if any(map(is_credential, REFERENCE.findall(str(given[key]))))
+        }
         settings = {
             f"parameter {name!r}": value
             for name, value in world.parameters.items()
-            if is_value(value) and not (is_credential(name) and isinstance(value, str | bytes))
+            if is_value(value) and not (is_credential(name) or name in hidden)
         }
         # Less its folder, since a world's file may be served from anywhere.
         settings["name"] = PurePath(world.simulator).name
@@ -148,13 +150,7 @@ def quick_digest(value: Any) -> str:
 def _digest(value: Any) -> str:
     """Text may be a secret under an innocent name, so its digest is short and slow to try."""
     text = _canonical(value)
-    return _slow_digest(text) if '"' in text else quick_digest(value)
-
-
-@functools.cache
-def _slow_digest(text: str) -> str:
-    public = _PASSWORD_IN_URL.sub("", text).encode()
-    return hashlib.scrypt(public, salt=b"worldbridge", n=2**13, r=8, p=1, dklen=4).hex()
+    return digest_secret(_PASSWORD_IN_URL.sub("", text)) if '"' in text else quick_digest(value)
 
 
 def _canonical(value: Any) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import orjson
+import msgspec
 
 from worldbridge.train.document.config import ExperimentConfig
 
@@ -38,7 +38,7 @@ class RunResult:
         with path.open("rb") as lines:
             for line in lines:
                 if line.startswith((b'{"event"', b'{"step":0,')) and line.endswith(b"\n"):
-                    entry = orjson.loads(line)
+                    entry = msgspec.json.decode(line)
                     if "regime" in entry:
                         regimes[entry["regime"]] = None
                     elif entry["event"] == "window":

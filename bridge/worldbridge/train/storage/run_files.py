@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 from filelock import FileLock, Timeout
 
 from worldbridge.continual.trace import (
@@ -118,10 +118,10 @@ def read_header(path: Path) -> dict[str, Any] | None:
     if not line.strip():
         return None
     try:
-        header = orjson.loads(line)
+        header = msgspec.json.decode(line)
         if (found := header["format"]) == TRACE_FORMAT:
             return {**header, "config": dict(header["config"])}
-    except (ValueError, KeyError, TypeError):
+    except (msgspec.DecodeError, KeyError, TypeError):
         raise InvalidInput(f"cannot resume {path}: its first line is not a header.") from None
     raise InvalidInput(
         f"cannot resume {path}: it has the format {found!r}, and this version of worldbridge "
@@ -131,7 +131,7 @@ def read_header(path: Path) -> dict[str, Any] | None:
 
 def _refused_change(header: dict[str, Any], config: ExperimentConfig) -> str | None:
     before = dict(leaves(header["config"]))
-    now = dict(leaves(orjson.loads(json_line(config.stored()))))
+    now = dict(leaves(msgspec.json.decode(json_line(config.stored()))))
     for key in sorted(before.keys() | now.keys()):
         if f"{key}.".startswith(_MAY_CHANGE):
             continue

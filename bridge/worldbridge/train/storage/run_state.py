@@ -1,6 +1,7 @@
 """All that a run needs in order to go on, but for what its learner saves."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from worldbridge.continual.recorder import Progress
@@ -46,6 +47,15 @@ class Live:
     """For each world, what its wrappers keep across episodes. Empty if that is unknown."""
     generators: dict[str, Any] | None
     """The learner's global generators, and those of the spaces that it was given."""
+
+    def with_text(self, change: Callable[[Any], Any]) -> "Live":
+        """With `change` applied to all that may hold a world's text."""
+        wrappers = [[(name, change(saved)) for name, saved in each] for each in self.wrappers]
+        episode = self.episode
+        if episode:
+            changed = change([episode.state, episode.observation, episode.info])
+            episode = Episode(changed[0], changed[1], changed[2], episode.unsaved)
+        return replace(self, episode=episode, wrappers=wrappers)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from worldbridge.train.document.config import ExperimentConfig
 from worldbridge.train.running.runner import run_experiment
 from worldbridge.train.running.stopping import StopRequest
 from worldbridge.train.storage.result import RunResult, Status
+from worldbridge.transport.processes import CORES_VARIABLE
 
 _THREAD_LIMITS = ("OMP", "MKL", "OPENBLAS", "NUMEXPR")
 
@@ -39,7 +40,7 @@ def run_job(
     if should_stop():
         return RunResult(config.run.name, config.seed, "interrupted", "it had not started.")
     limits = {f"{library}_NUM_THREADS": str(threads) for library in _THREAD_LIMITS}
-    limits["LOKY_MAX_CPU_COUNT"] = str(threads)  # Which also bounds a batch's workers.
+    limits[CORES_VARIABLE] = str(threads)  # Which bounds a batch's workers.
     with scratch_folder() as folder:
         request, reply = Path(folder, "request.msgpack"), Path(folder, "reply.json")
         # Not JSON, which would turn the keys of `{0: left}` into text.

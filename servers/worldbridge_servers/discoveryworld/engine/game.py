@@ -4,8 +4,8 @@ from collections import deque
 from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
-import orjson
 import pygame
 from discoveryworld.Agent import Agent
 from discoveryworld.DiscoveryWorldAPI import DiscoveryWorldAPI
@@ -15,6 +15,7 @@ from discoveryworld.World import World
 from numpy.typing import NDArray
 
 from worldbridge.protocol.errors import InvalidInput
+from worldbridge.protocol.json_text import json_encoder
 from worldbridge_servers.discoveryworld.engine.fast_fuels import sparse_fuel_grids
 from worldbridge_servers.discoveryworld.engine.fast_history import FastHistory
 from worldbridge_servers.discoveryworld.engine.fast_paths import FastPathfinder
@@ -92,7 +93,7 @@ class StockGame:
         return np.frombuffer(pixels, np.uint8).reshape(FRAME_SHAPE)
 
     def scorecard(self) -> list[dict[str, Any]]:
-        return orjson.loads(_to_json(self.api.getTaskScorecard()))  # type: ignore[no-any-return]
+        return msgspec.json.decode(_to_json(self.api.getTaskScorecard()))  # type: ignore[no-any-return]
 
     def snapshot(self) -> list[str]:
         """The engine's record of every object, as JSON text for each tile, column by column."""
@@ -114,6 +115,8 @@ class StockGame:
         record: dict[str, Any] = thing.to_dict()
         if actions := record["actionHistory"]:
             record["actionHistory"] = [a for a in actions if a["step"] >= self.world.step - 1]
+        if len(states := record["attributes"].get("states", ())) > 1:  # A set, whose order varies.
+            record["attributes"] = record["attributes"] | {"states": sorted(states, key=str)}
         return record
 
 
@@ -165,12 +168,8 @@ def _set_up(world: Any, case: Case, agents: int) -> list[Any]:
     return players[:agents]
 
 
-def _to_json(value: Any) -> bytes:
-    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
-    return orjson.dumps(value, default=_plain, option=options)
-
-
 def _plain(value: Any) -> Any:
-    if isinstance(value, set):
-        return sorted(value, key=str)
     return {"objUUID": value.uuid} if hasattr(value, "uuid") else type(value).__name__
+
+
+_to_json = json_encoder(_plain).encode

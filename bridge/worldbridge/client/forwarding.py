@@ -1,0 +1,91 @@
+"""The attributes and methods of one remote world, as those of its env."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from worldbridge.client.remote import Remote
+from worldbridge.protocol.errors import MissingAttribute
+from worldbridge.protocol.values import is_value
+from worldbridge.worlds.attributes import Action, Layer
+
+
+class Forwarding(Remote):
+    """Passes to the world every name that the env does not have itself."""
+
+    _is_open = False
+    """Until this is set, the env is still making its own attributes."""
+
+    def has_wrapper_attr(self, name: str) -> bool:
+        """Whether the world or one of its wrappers has this attribute, and offers it."""
+        return self._is_own(name) or bool(self._use(Action.HAS, name, Layer.OUTERMOST))
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        """A copy of the outermost attribute of this name, or a function that calls that method."""
+        return getattr(self, name) if self._is_own(name) else self._get(name, Layer.OUTERMOST)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Set the outermost attribute of this name. With `force`, make it if there is none."""
+        if self._is_own(name):
+            setattr(self, name, value)
+            return True
+        return self._set(name, value, Layer.OUTERMOST, force)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or not self._is_open or self._worlds.is_closed:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return self._get(name, Layer.INNERMOST)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_open and name == "render_mode":
+            self._set(name, value, Layer.INNERMOST, force=True)
+        if not self._is_open or name in vars(self) or hasattr(type(self), name):
+            object.__setattr__(self, name, value)
+        else:
+            self._set(name, value, Layer.INNERMOST, force=True)
+
+    def _is_own(self, name: str) -> bool:
+        return not name.startswith("_") and (name in vars(self) or hasattr(type(self), name))
+
+    def _get(self, name: str, layer: Layer) -> Any:
+        value = self._use(Action.GET, name, layer)
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False  # Writing to this copy would change nothing there.
+        return value
+
+    def _set(self, name: str, value: Any, layer: Layer, force: bool) -> bool:
+        if not is_value(value, python=True) and not self._use(Action.HAS, name, layer):
+            # The caller's own object, such as a callback, which no code in the world knows of.
+            if force:
+                object.__setattr__(self, name, value)
+            return force
+        try:
+            return bool(self._use(Action.SET, name, layer, (value, force)))
+        except MissingAttribute:
+            if not force:
+                raise
+        # A server makes no attributes. Unless this refuses too, the world has none to differ from.
+        self._use(Action.SET, name, layer, (value, False))
+        object.__setattr__(self, name, value)
+        return True
+
+    def _use(self, action: Action, name: str, layer: Layer, arguments: Sequence[Any] = ()) -> Any:
+        return self.use_attributes([0], action, name, layer, [arguments])[0]
+
+    def use_attributes(
+        self,
+        worlds: Sequence[int],
+        action: Action,
+        name: str,
+        layer: Layer,
+        arguments: Sequence[Any],
+    ) -> list[Any]:
+        self._worlds.new_spaces = b""
+        answers = super().use_attributes(worlds, action, name, layer, arguments)
+        if self._worlds.new_spaces:
+            self._follow_spaces(self._worlds.new_spaces)
+        return answers
+
+    def _follow_spaces(self, serialized: bytes) -> None:
+        raise NotImplementedError
