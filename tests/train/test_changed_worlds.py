@@ -17,7 +17,8 @@ from worldbridge.train import run_experiment
 FILES = {
     "edited_rules.py": "REWARD = 1.0\n",
     "edited_world.py": """import gymnasium as gym
-from edited_rules import REWARD
+try: from .edited_rules import REWARD
+except ImportError: from edited_rules import REWARD
 class World(gym.Env):
     observation_space = action_space = gym.spaces.Discrete(2)
     def __init__(self, level="", api_key="", database=""): pass

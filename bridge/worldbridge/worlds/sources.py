@@ -76,7 +76,7 @@ def _modules_of(value: Any) -> list[ModuleType]:
 
 def _imported_by(module: ModuleType) -> Iterator[ModuleType]:
     """Only imports that ran with the module: a later one would depend on what the world did."""
-    with suppress(SyntaxError, ValueError, ImportError):
+    with suppress(SyntaxError, ValueError):
         nodes: list[ast.AST] = [ast.parse(Path(module.__file__ or "").read_bytes())]
         for node in nodes:
             names = []
@@ -84,8 +84,9 @@ def _imported_by(module: ModuleType) -> Iterator[ModuleType]:
                 names = [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
                 relative = "." * node.level + (node.module or "")
-                base = importlib.util.resolve_name(relative, module.__package__)
-                names = [base, *(f"{base}.{alias.name}" for alias in node.names)]
+                with suppress(ImportError):  # A relative import in a branch that was not taken.
+                    base = importlib.util.resolve_name(relative, module.__package__)
+                    names = [base, *(f"{base}.{alias.name}" for alias in node.names)]
             elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.expr):
                 nodes += ast.iter_child_nodes(node)
             yield from (sys.modules[name] for name in names if name in sys.modules)
