@@ -8,6 +8,9 @@ from contextlib import contextmanager
 @contextmanager
 def progress_bar(name: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
     """A bar on standard error, if that is a terminal. Call what it gives with the count done."""
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
     from rich import progress
     from rich.console import Console
 
@@ -21,7 +24,6 @@ def progress_bar(name: str, total: int, unit: str) -> Iterator[Callable[[int], N
         refresh_per_second=4,
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
-        disable=not sys.stderr.isatty(),
     ) as bar:
         task = bar.add_task(name, total=total)
         yield lambda done: bar.update(task, completed=done)

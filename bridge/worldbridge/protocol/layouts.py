@@ -1,5 +1,6 @@
 """How each kind of space lays out its samples as bytes."""
 
+import inspect
 import math
 import reprlib
 import struct
@@ -18,6 +19,7 @@ from worldbridge.protocol.buffer import Buffer
 _COUNT = struct.Struct("<i")
 # From this size on, an array is lent to the transport instead of being copied first.
 _LENT_BYTES = 4096
+_DISCRETE_TAKES_DTYPE = "dtype" in inspect.signature(spaces.Discrete.__init__).parameters
 # Items that take no bytes are the only ones whose count the message's size does not bound.
 _MOST_EMPTY_ITEMS = 256
 
@@ -290,7 +292,7 @@ class GraphLayout(Layout):
 class OneOfLayout(Layout):
     def __init__(self, space: Any) -> None:
         super().__init__(space)
-        self._index = DiscreteLayout(spaces.Discrete(len(space.spaces), dtype=np.uint32))
+        self._index = DiscreteLayout(discrete_space(len(space.spaces), 0, np.uint32))
         self._choices = [layout_of(choice) for choice in space.spaces]
 
     def pack(self, sample: Any, parts: list[Buffer]) -> bool:
@@ -311,6 +313,18 @@ def _unpack_count(data: Buffer, offset: int, beyond: int = 0) -> tuple[int, int]
     if not 0 <= count <= len(data) - offset - _COUNT.size + beyond:
         raise ValueError(f"a count of {count} passes the end")
     return count, offset + _COUNT.size
+
+
+def discrete_space(n: int, start: int, dtype: Any) -> Space[Any]:
+    """A `Discrete` of this dtype, which its constructor takes only since Gymnasium 1.2.2."""
+    if _DISCRETE_TAKES_DTYPE:
+        return spaces.Discrete(n, start=start, dtype=dtype)
+    limits = np.iinfo(dtype)
+    if not (limits.min <= start <= limits.max and n <= limits.max):
+        raise ValueError(f"{n} choices from {start} do not fit {limits.dtype}")
+    space: Space[Any] = spaces.Discrete(n, start=start)
+    space.dtype = np.dtype(dtype)
+    return space
 
 
 def stack(space: Space[Any], samples: list[Any]) -> Any:

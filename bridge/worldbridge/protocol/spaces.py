@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from worldbridge.protocol.data_types import CODES, dtype_of
 from worldbridge.protocol.errors import InvalidInput, ProtocolError
 from worldbridge.protocol.generated import simulator_pb2 as pb
+from worldbridge.protocol.layouts import discrete_space
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES, MAX_NESTED_SPACES, too_large
 from worldbridge.protocol.values import decode_value, encode_value
 
@@ -142,9 +143,7 @@ class _SpaceReader:
                 return self._box(message.box)
             case "discrete":
                 dtype = dtype_of(message.discrete.data_type or pb.DATA_TYPE_INT64)
-                return spaces.Discrete(
-                    message.discrete.n, None, message.discrete.start, dtype=dtype
-                )
+                return discrete_space(message.discrete.n, message.discrete.start, dtype)
             case "multi_discrete":
                 return self._multi_discrete(message.multi_discrete)
             case "multi_binary":
@@ -200,6 +199,10 @@ class _SpaceReader:
         dtype: Any = dtype_of(message.data_type or pb.DATA_TYPE_INT64)
         shape = self._shape(message.shape, dtype.itemsize)
         # From Python integers, so that one which the type cannot hold raises instead of wrapping.
+        numbers, limits = [*message.n, *message.start], np.iinfo(dtype)
+        # NumPy 1 would wrap them round.
+        if numbers and not limits.min <= min(numbers) <= max(numbers) <= limits.max:
+            raise OverflowError(f"its choices are out of bounds for {dtype}")
         start = np.array(list(message.start), dtype).reshape(shape) if message.start else None
         n = np.array(list(message.n), dtype).reshape(shape)
         return spaces.MultiDiscrete(n, dtype, start=start)

@@ -127,7 +127,7 @@ class _Parser:
         """Plain steps all at once, which is ten times as fast as a line at a time."""
         try:
             steps = [] if self.unparsed else _STEPS.decode_lines(lines)
-        except (ValueError, RecursionError):
+        except (ValueError, msgspec.DecodeError, RecursionError):
             steps = []
         if steps:
             self.steps += steps

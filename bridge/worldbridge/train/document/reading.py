@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -46,7 +46,7 @@ def read_document(text: str | bytes, name: str) -> tuple[Any, Source]:
     if len(text) > MAX_BYTES:
         raise InvalidInput(f"{name} is larger than {MAX_BYTES:,} bytes, the limit for a document.")
     yaml = YAML(typ="safe", pure=True)
-    yaml.max_depth = MAX_DEPTH + 1
+    yaml.Composer = _DepthLimitedComposer
     try:
         root = yaml.compose(text)
         if root is None:
@@ -55,8 +55,7 @@ def read_document(text: str | bytes, name: str) -> tuple[Any, Source]:
         survey.visit(root, ())
         return yaml.constructor.construct_document(root), Source(name, survey.lines)
     except MarkedYAMLError as error:
-        said = ", ".join(filter(None, (error.context, error.problem)))
-        problem = _TOO_DEEP if isinstance(error, MaxDepthExceededError) else said
+        problem = ", ".join(filter(None, (error.context, error.problem)))
         line = (error.problem_mark or error.context_mark).line + 1
         raise InvalidInput(f"{name}, line {line}: {problem}.") from None
     except YAMLError as error:
@@ -66,6 +65,20 @@ def read_document(text: str | bytes, name: str) -> tuple[Any, Source]:
         raise
     except (ValueError, KeyError) as error:
         raise InvalidInput(f"{name} has a value that cannot be read: {error}.") from None
+
+
+class _DepthLimitedComposer(Composer):
+    """Refuses deep nesting before it overflows the stack. ruamel.yaml has no limit before 0.19."""
+
+    _nesting = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self._nesting > MAX_DEPTH:
+            raise _refusal(self.parser.peek_event(), _TOO_DEEP)
+        self._nesting += 1
+        node = super().compose_node(parent, index)
+        self._nesting -= 1
+        return node
 
 
 class _Survey:
