@@ -2,8 +2,14 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 INSTALL := $(VENV)/bin/pip install --quiet --constraint constraints.txt --editable
+LOWEST := $(CURDIR)/.tools/lowest
+QUICK_TESTS := tests/protocol tests/server tests/transport/test_frames.py \
+  tests/transport/test_proxies.py tests/client/test_env.py tests/client/test_vector.py \
+  tests/client/test_parallel.py tests/client/test_bad_servers.py tests/cli/test_serve.py \
+  tests/cli/test_eval.py tests/evaluate/test_traces.py tests/train/test_config.py \
+  tests/train/test_runner.py
 
-.PHONY: demo test lint benchmark endurance messages
+.PHONY: demo test test-lowest lint benchmark endurance messages
 
 demo: $(VENV)/.demo
 	$(VENV)/bin/worldbridge run --config examples/discoveryworld_experiment.yaml \
@@ -12,6 +18,16 @@ demo: $(VENV)/.demo
 
 test: lint
 	scripts/with-tools pytest --numprocesses 3 --dist worksteal $(TESTS)
+
+# The tests that are left out need the `learn` extra, and so torch.
+test-lowest: $(VENV)/.dev
+	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(LOWEST)
+	$(VENV)/bin/uv pip install --quiet --python $(LOWEST) --constraint constraints.txt \
+	  hypothesis pygame pytest pytest-timeout pytest-xdist
+	$(VENV)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+	  --compile-bytecode --editable ".[godot,multiagent]"
+	$(LOWEST)/bin/pytest --numprocesses 2 --dist worksteal $(QUICK_TESTS) \
+	  -k "not test_tensorboard_gets_each_window and not test_on_operations_every_row"
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .

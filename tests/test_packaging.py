@@ -48,3 +48,14 @@ def test_the_wheel_installs_with_no_compiler_and_does_the_main_job(tmp_path):
 
 def scripts_of(project):
     return {it.relative_to(project): it.read_bytes() for it in project.glob("addons/**/*.gd")}
+
+
+def test_rllib_can_be_installed_beside_it():
+    # Only resolved: Ray looks for cloud addresses when it starts.
+    command = [sys.executable, "-m", "uv", "pip", "compile", "--python", sys.executable]
+    command += ["--extra", "godot", "--extra", "multiagent", "pyproject.toml", "-"]
+    # Without a bound, the resolver could settle on an old Ray that pins nothing.
+    done = subprocess.run(
+        command, cwd=ROOT, input="ray[rllib]>=2.61", capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr

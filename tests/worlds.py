@@ -17,6 +17,8 @@ from pettingzoo import AECEnv, ParallelEnv
 
 def every_space():
     box = spaces.Box(-1, 1, (2,))
+    only_int64 = gym.__version__ in ("1.2.0", "1.2.1")
+    narrow = {} if only_int64 else {"narrow": spaces.Discrete(3, dtype=np.uint8)}
     return {
         "box": spaces.Box(np.float32([-1, -np.inf, 0]), np.float32([1, 5, np.inf])),
         "scalar": spaces.Box(0, 1, (), np.float64),
@@ -25,7 +27,7 @@ def every_space():
         "flags": spaces.Box(0, 1, (3,), np.bool_),
         "empty": spaces.Box(0, 1, (0,)),
         "offset": spaces.Discrete(5, start=-2),
-        "narrow": spaces.Discrete(3, dtype=np.uint8),
+        **narrow,
         "grid": spaces.MultiDiscrete([[2, 3], [4, 5]], np.int16, start=[[0, -1], [7, 0]]),
         "bits": spaces.MultiBinary(4),
         "bit_grid": spaces.MultiBinary([2, 2]),

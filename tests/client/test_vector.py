@@ -16,10 +16,11 @@ from tests.worlds import TROUBLE, Echo, Troubled, Windy, every_space
 from worldbridge import InvalidInput, SimulatorDied, SimulatorError
 
 REGULAR = ["box", "scalar", "image", "offset", "grid", "bits", "unsorted", "numbered"]
+TAXI = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"
 WORLDS = {
     "cartpole": partial(gym.make, "CartPole-v1", max_episode_steps=15),
     "blackjack": partial(gym.make, "Blackjack-v1"),
-    "taxi": partial(gym.make, "Taxi-v4", max_episode_steps=7),
+    "taxi": partial(gym.make, TAXI, max_episode_steps=7),
     "regular": lambda: Echo(spaces.Dict({name: every_space()[name] for name in REGULAR})),
     "ragged": lambda: Echo(spaces.Tuple([every_space()[name] for name in ("text", "sequence")])),
 }
