@@ -98,8 +98,8 @@ def _build(factory: Factory, keywords: Mapping[str, Any]) -> Any:
     except TypeError as error:
         # gymnasium.make adds every keyword to the message, and some may be no client's business.
         original: BaseException = error
-        while original.__cause__ and "from the environment creator" in str(original):
-            original = original.__cause__
+        while original.__context__ and "from the environment creator" in str(original):
+            original = original.__context__
         raise original from original.__cause__
 
 

@@ -86,7 +86,7 @@ def _parts(proto: Proto) -> dict[str, Any]:
     root = proto.descriptor.message_types_by_name.get("Message")
     fields = list(root.fields) if root else []
     if not fields or not all(
-        field.name in _PARTS and field.message_type and not field.is_repeated for field in fields
+        field.name in _PARTS and field.message_type and not _is_repeated(field) for field in fields
     ):
         raise InvalidInput(
             f"{proto.descriptor.name} must define `message Message {{ AgentData agent_data = 1; "
@@ -126,7 +126,7 @@ def _type(field: Any) -> dict[str, Any]:
         described = {"type": "enum", "n": max(numbers) - min(numbers) + 1, "start": min(numbers)}
     else:
         described = {"type": "bytes" if field.type == field.TYPE_BYTES else _TYPES[field.cpp_type]}
-    return described | ({"repeated": True} if field.is_repeated else {})
+    return described | ({"repeated": True} if _is_repeated(field) else {})
 
 
 def _class_body(message: Any) -> Iterator[str]:
@@ -151,10 +151,10 @@ def _methods(field: Any) -> dict[str, list[str]]:
     name, key = field.name, _literal(field.name)
     if field.message_type:
         make = f"var storage = {_class_name(field.message_type)}.new()"
-        if field.is_repeated:
+        if _is_repeated(field):
             return {f"add_{name}": ["", make, f"_add({key}, storage.fields)", "return storage"]}
         return {f"new_{name}": ["", make, f"fields[{key}] = storage.fields", "return storage"]}
-    if field.is_repeated:
+    if _is_repeated(field):
         return {
             f"add_{name}": ["value", f"_add({key}, value)"],
             f"set_{name}": ["values", f"_set_all({key}, values)"],
@@ -164,3 +164,10 @@ def _methods(field: Any) -> dict[str, list[str]]:
 
 def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _is_repeated(field: Any) -> bool:
+    # Protobuf 5 has only `label`, and protobuf 7 only `is_repeated`.
+    if hasattr(field, "is_repeated"):
+        return bool(field.is_repeated)
+    return bool(field.label == FieldDescriptor.LABEL_REPEATED)
