@@ -7,7 +7,8 @@ QUICK_TESTS := tests/protocol tests/server tests/transport/test_frames.py \
   tests/transport/test_proxies.py tests/client/test_env.py tests/client/test_vector.py \
   tests/client/test_parallel.py tests/client/test_bad_servers.py tests/cli/test_serve.py \
   tests/cli/test_eval.py tests/evaluate/test_traces.py tests/train/test_config.py \
-  tests/train/test_runner.py
+  tests/train/test_runner.py tests/world/test_loading.py \
+  tests/servers/godot/test_data.py::test_a_proto_as_windows_saves_it_gives_the_same_script
 
 .PHONY: demo test test-lowest lint benchmark endurance messages
 
