@@ -8,8 +8,10 @@ import pickle
 import subprocess
 import sys
 import threading
+from collections import Counter
 from functools import partial
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import gymnasium as gym
 import numpy as np
@@ -76,6 +78,22 @@ def test_an_attribute_that_is_set_has_its_effect(lane):
             there.unwrapped.state[0] = 0
 
 
+def test_a_worlds_own_names_and_properties_are_its_own():
+    class Road(Echo):
+        lane, reads = 3, 0
+
+        @property
+        def ticket(self):
+            self.reads += 1
+            return self.reads
+
+    with worldbridge.launch(Road) as env:
+        assert env.set_wrapper_attr("lane", 2)
+        assert (env.get_wrapper_attr("lane"), env.get_wrapper_attr("ticket")) == (2, 1)
+        with pytest.raises(InvalidInput, match="within the factory"):
+            env.set_wrapper_attr("hook", print)
+
+
 def test_a_server_offers_only_what_it_exposes():
     with (
         worldbridge.serve(Troubled, expose=["pid"], key="hunter2", token="a" * 20) as server,
@@ -84,7 +102,7 @@ def test_a_server_offers_only_what_it_exposes():
         assert env.set_wrapper_attr("pid", 7)
         assert env.reset()[1] == {"pid": 7}
         assert not env.has_wrapper_attr("key")
-        for use in (partial(env.get_wrapper_attr, "key"), partial(setattr, env, "key", "")):
+        for use in (partial(env.get_wrapper_attr, "key"), partial(setattr, env, "key", print)):
             with pytest.raises(AttributeError, match="--expose key"):
                 use()
         env.note = "The world has no such attribute."
@@ -135,6 +153,9 @@ def test_an_ordinary_info_arrives_as_it_was(lane):
     info = {"day": datetime.date(2020, 2, 29), "sky": Weather.RAIN, "seen": {1, 2}, "at": Path("a")}
     with worldbridge.launch(Echo, lane=lane) as env:
         assert env.reset(options=info)[1] == info
+        zoned = datetime.datetime(2024, 10, 27, 2, 30, tzinfo=ZoneInfo("Europe/Paris"), fold=1)
+        for value in (np.ma.array([1, 2], mask=[0, 1]), zoned, Counter("aab"), np.dtype(">i2")):
+            assert repr(env.reset(options={"it": value})[1]["it"]) == repr(value)
         names = env.reset(options={"names": np.array(["ab", "c"])})[1]["names"]
         assert (names.dtype, names.tolist()) == ("<U2", ["ab", "c"])
 

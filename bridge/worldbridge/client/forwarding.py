@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from worldbridge.client.remote import Remote
-from worldbridge.protocol.errors import MissingAttribute
+from worldbridge.protocol.errors import InvalidInput, MissingAttribute
 from worldbridge.protocol.values import is_value
 from worldbridge.worlds.attributes import Action, Layer
+
+# What a remote env has beyond Gymnasium's names. A world may have its own of each.
+_ADDED = {"lane", "num_worlds", "parameters", "simulator", "sources"}
+_MIRRORED = {"action_space", "metadata", "observation_space"}
 
 
 class Forwarding(Remote):
@@ -19,17 +23,28 @@ class Forwarding(Remote):
 
     def has_wrapper_attr(self, name: str) -> bool:
         """Whether the world or one of its wrappers has this attribute, and offers it."""
-        return self._is_own(name) or bool(self._use(Action.HAS, name, Layer.OUTERMOST))
+        return self._is_own(name) or self._world_has(name)
 
     def get_wrapper_attr(self, name: str) -> Any:
         """A copy of the outermost attribute of this name, or a function that calls that method."""
-        return getattr(self, name) if self._is_own(name) else self._get(name, Layer.OUTERMOST)
+        if self._is_own(name) and not (name in _ADDED and self._world_has(name)):
+            return getattr(self, name)
+        return self._get(name, Layer.OUTERMOST)
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         """Set the outermost attribute of this name. With `force`, make it if there is none."""
+        if name in _ADDED and self._world_has(name):
+            return self._set(name, value, Layer.OUTERMOST, force)
         if self._is_own(name):
+            if name in _MIRRORED and self._world_has(name):
+                self._set(name, value, Layer.OUTERMOST, force)
             setattr(self, name, value)
             return True
+        if not is_value(value, python=True):
+            raise InvalidInput(
+                f"{name!r} cannot be set to a {type(value).__name__}, which cannot be sent to "
+                f"{self.simulator}. Set it within the factory, or in a wrapper."
+            )
         return self._set(name, value, Layer.OUTERMOST, force)
 
     def __getattr__(self, name: str) -> Any:
@@ -48,6 +63,9 @@ class Forwarding(Remote):
     def _is_own(self, name: str) -> bool:
         return not name.startswith("_") and (name in vars(self) or hasattr(type(self), name))
 
+    def _world_has(self, name: str) -> bool:
+        return bool(self._use(Action.HAS, name, Layer.OUTERMOST))
+
     def _get(self, name: str, layer: Layer) -> Any:
         value = self._use(Action.GET, name, layer)
         if isinstance(value, np.ndarray):
@@ -55,18 +73,14 @@ class Forwarding(Remote):
         return value
 
     def _set(self, name: str, value: Any, layer: Layer, force: bool) -> bool:
-        if not is_value(value, python=True) and not self._use(Action.HAS, name, layer):
-            # The caller's own object, such as a callback, which no code in the world knows of.
-            if force:
-                object.__setattr__(self, name, value)
-            return force
-        try:
-            return bool(self._use(Action.SET, name, layer, (value, force)))
-        except MissingAttribute:
-            if not force:
-                raise
-        # A server makes no attributes. Unless this refuses too, the world has none to differ from.
-        self._use(Action.SET, name, layer, (value, False))
+        if is_value(value, python=True) or self._world_has(name):
+            try:
+                return bool(self._use(Action.SET, name, layer, (value, force)))
+            except MissingAttribute:
+                if not force:
+                    raise
+        # The caller's own, such as a logger. This refuses it if the world has one to differ from.
+        self._use(Action.SET, name, layer, (None, False))
         object.__setattr__(self, name, value)
         return True
 

@@ -11,14 +11,15 @@ import functools
 import math
 import operator
 import sys
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, KeysView
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path, PurePath
 from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -31,6 +32,9 @@ _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "deque": (deque, lambda each: [list(each), each.maxlen], lambda parts: deque(*parts)),
     "range": (range, lambda each: [each.start, each.stop, each.step], lambda parts: range(*parts)),
     "complex": (complex, lambda each: [each.real, each.imag], lambda parts: complex(*parts)),
+    "counter": (Counter, dict, Counter),
+    "keys": (KeysView, list, lambda keys: dict.fromkeys(keys).keys()),
+    "dtype": (np.dtype, np.lib.format.dtype_to_descr, np.lib.format.descr_to_dtype),
     "datetime": (dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
     "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
     "time": (dt.time, dt.time.isoformat, dt.time.fromisoformat),
@@ -54,6 +58,10 @@ def take_apart(value: Any) -> list[Any] | None:
         return ["enum", _name_of(kind), value.name, value.value]
     if isinstance(value, tuple) and hasattr(kind, "_fields"):
         return ["namedtuple", _name_of(kind), dict(zip(kind._fields, value, strict=True))]
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+        return ["masked", np.asarray(value), np.asarray(value.mask)]
+    if isinstance(value, dt.datetime) and isinstance(value.tzinfo, ZoneInfo) and value.tzinfo.key:
+        return ["zoned", value.replace(tzinfo=None).isoformat(), value.tzinfo.key, value.fold]
     if isinstance(value, np.ndarray | np.generic) and not isinstance(value, np.str_ | np.bytes_):
         return ["array", *_take_array_apart(np.asarray(value)), isinstance(value, np.generic)]
     if isinstance(value, np.random.Generator):
@@ -67,6 +75,8 @@ def take_apart(value: Any) -> list[Any] | None:
             return [name, to_plain(value)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        others = getattr(value, "__dict__", {}).items()
+        fields |= {name: each for name, each in others if not callable(each)}
         return ["dataclass", _name_of(kind), fields]
     return None
 
@@ -88,6 +98,10 @@ def put_together(parts: Any) -> Any:
         case ["array", dtype, list(shape), data, bool(is_scalar)]:
             array = _array(dtype, shape, data)
             return array[()] if is_scalar else array
+        case ["masked", data, mask]:
+            return np.ma.array(data, mask=mask)
+        case ["zoned", str(moment), str(zone), int(fold)]:
+            return dt.datetime.fromisoformat(moment).replace(tzinfo=ZoneInfo(zone), fold=fold)
         case ["generator", {"bit_generator": name} as state] if name in _BIT_GENERATORS:
             generator = np.random.Generator(getattr(np.random, name)(0))
             generator.bit_generator.state = state
@@ -126,11 +140,14 @@ def _dataclass(class_name: str, fields: dict[Any, Any]) -> Any:
         if dataclasses.is_dataclass(kind)
         else None
     )
-    if names != list(fields) or hasattr(kind, "__del__"):
+    if names is None or names != list(fields)[: len(names)] or hasattr(kind, "__del__"):
         return SimpleNamespace(**fields)
     instance = object.__new__(kind)
     for name, value in fields.items():
-        object.__setattr__(instance, name, value)
+        if name in names:
+            object.__setattr__(instance, name, value)
+        else:
+            vars(instance)[name] = value
     return instance
 
 

@@ -50,7 +50,7 @@ def decode_value(data: bytes) -> Any:
         return _unpack(data, 0)
     except msgpack.StackError:
         raise ProtocolError("a value is nested past the limit of 1,024 levels") from None
-    except (ValueError, TypeError, LookupError, ArithmeticError, struct.error) as error:
+    except (ValueError, TypeError, LookupError, ArithmeticError, OSError, struct.error) as error:
         raise ProtocolError(f"a value is malformed: {error or type(error).__name__}") from None
 
 
@@ -87,7 +87,7 @@ def _pack(value: Any, depth: int, python: bool) -> bytes:
 def _extend(depth: int, python: bool, value: Any) -> Any:
     if isinstance(value, np.generic) and value.dtype in CODES:
         return _extension((_NUMBER, b"%c%b" % (CODES[value.dtype], value.tobytes())))
-    if isinstance(value, np.ndarray) and value.dtype in CODES:
+    if isinstance(value, np.ndarray) and value.dtype in CODES and not hasattr(value, "mask"):
         header = struct.pack(f"<BB{value.ndim}I", CODES[value.dtype], value.ndim, *value.shape)
         return _extension((_ARRAY, header + value.tobytes()))
     if python and type(value) is not tuple and (parts := take_apart(value)):

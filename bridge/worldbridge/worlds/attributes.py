@@ -3,6 +3,7 @@
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from worldbridge.protocol.errors import InvalidInput, MissingAttribute, suggest
@@ -36,7 +37,11 @@ def use_attribute(
     if action is Action.LIST_CLASSES:
         return [class_name(kind) for each in stack[:-1] for kind in type(each).__mro__]
     order = {Layer.INNERMOST: stack[::-1], Layer.ONLY_OUTERMOST: stack[:1]}.get(layer, stack)
-    holder = next((each for each in order if hasattr(each, name)), None)
+    holder = found = None
+    for each in order:
+        with suppress(AttributeError):
+            found, holder = getattr(each, name), each  # Once, since a property may do work.
+            break
     if action is Action.HAS:
         return holder is not None
     if action is Action.SET:
@@ -48,7 +53,6 @@ def use_attribute(
         known = {key for each in stack for key in dir(each) if not key.startswith("_")}
         hint = suggest(name, known, most=0)
         raise MissingAttribute(f"{type(stack[-1]).__name__} has no attribute {name!r}. {hint}")
-    found = getattr(holder, name)
     return (
         found(*arguments[0], **arguments[1]) if action is Action.CALL and callable(found) else found
     )

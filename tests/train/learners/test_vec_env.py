@@ -116,12 +116,19 @@ def test_pictures_come_channels_first_and_tiny_ones_flat(shape, seen_as):
 
 def test_each_launched_world_gives_its_own_info_and_answers_for_itself():
     with contextlib.closing(SB3VecEnv(launch_vector(Echo, 2, autoreset_mode="SameStep"))) as env:
-        env.set_options([{"level": 1}, {"level": 1.5}])
+        env.set_options([{"level": 1}, {"level": 1.0}])
         env.reset()
-        assert env.reset_infos == [{"level": 1}, {"level": 1.5}]
+        assert [type(info["level"]) for info in env.reset_infos] == [int, float]
         env.set_attr("steps", 7, indices=1)
         env.env_method("set_state", 9, indices=[0])
         assert env.get_attr("steps") == env.env_method("get_state") == [9, 7]
+
+
+def test_unflattened_it_takes_each_worlds_dict_of_actions():
+    make = partial(Echo, spaces.Dict(turn=spaces.Discrete(3)))
+    env = SB3VecEnv(SyncVectorEnv([make] * 2, autoreset_mode="SameStep"), flatten=False)
+    env.reset()
+    assert env.step([{"turn": 2}, {"turn": 1}])[0]["turn"].tolist() == [2, 1]
 
 
 def test_stock_ppo_trains_on_launched_switches():

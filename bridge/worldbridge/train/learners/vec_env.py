@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env.base_vec_env import (
@@ -18,6 +19,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 
 from worldbridge.protocol.errors import InvalidInput, MissingAttribute
 from worldbridge.protocol.generic_bases import AnyVectorEnv
+from worldbridge.protocol.values import same
 from worldbridge.train.learners.adapter import ActionAdapter, ObservationAdapter, is_image
 from worldbridge.worlds.attributes import Action, BatchAttributes, Layer, class_name, use_attribute
 from worldbridge.worlds.interface import layers
@@ -64,10 +66,14 @@ class SB3VecEnv(VecEnv):
 
     def reset(self) -> VecEnvObs:
         options: Any = [each or None for each in self._options]
-        if all(each is options[0] or each == options[0] for each in options):
+        if all(each is options[0] for each in options):
             options = options[0]
         elif not isinstance(self._batch, BatchAttributes):
-            raise InvalidInput("Gymnasium's vector envs reset all worlds with the same options.")
+            if not all(same(each, options[0]) for each in options):
+                raise InvalidInput(
+                    "Gymnasium's vector envs reset all worlds with the same options."
+                )
+            options = options[0]
         # seed() gives world i the seed `first + i`, as a Gymnasium vector env does.
         batch, info = self.envs.reset(seed=self._seeds[0], options=options)
         self.reset_infos = _as_list(info, self.num_envs)
@@ -78,6 +84,9 @@ class SB3VecEnv(VecEnv):
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._pending = self.actions.to_world(actions)
+        if isinstance(taken := self.action_space, spaces.Dict | spaces.Tuple):
+            # Stable-Baselines3 gives an action for each world, and Gymnasium a column for each key.
+            self._pending = concatenate(taken, actions, create_empty_array(taken, self.num_envs))
 
     def step_wait(self) -> VecEnvStepReturn:
         batch, rewards, terminated, truncated, info = self.envs.step(self._pending)
@@ -87,7 +96,7 @@ class SB3VecEnv(VecEnv):
             final_obs = self.observations.one_to_network(first.pop("final_obs"))
             infos[world] = {**first.pop("final_info", {}), "terminal_observation": final_obs}
             # A vector RecordEpisodeStatistics puts it beside the next episode's first info.
-            if "episode" in first:
+            if "episode" in first and self.envs is not self._batch:
                 infos[world]["episode"] = first.pop("episode")
         for own, is_cut in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             own["TimeLimit.truncated"] = is_cut
