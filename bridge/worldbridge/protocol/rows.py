@@ -51,7 +51,7 @@ def pack_rows(
             if form is Form.PYTHON:
                 return [], encode_value(list(samples), python=True)
         raise InvalidInput(f"{what}{mismatch.path} {mismatch}.") from None
-    if form and not exact:
+    if not exact and form:
         try:
             value = encode_value(list(samples), python=form is Form.PYTHON)
             if form is not Form.PYTHON:

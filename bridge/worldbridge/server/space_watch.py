@@ -1,5 +1,6 @@
 """Notices when a world replaces, changes or seeds its spaces."""
 
+import itertools
 import operator
 from typing import Any
 
@@ -25,8 +26,12 @@ class SpaceWatch:
         """Note the spaces as they are now, and give the generators that are new since last time."""
         self._env = env = self._world.env
         self.pairs = self._pairs()
-        self._parts = [part for pair in self.pairs for space in pair for part in subspaces(space)]
-        self._attributes, self._bounds = self._look()
+        parts = [part for pair in self.pairs for space in pair for part in subspaces(space)]
+        self._dicts = [vars(part).values() for part in parts]
+        self._attributes = [*itertools.chain(*self._dicts)]
+        arrays = [each for each in self._attributes if type(each) is np.ndarray]
+        self._arrays = [each for each in arrays if each.size <= _MOST_COMPARED]
+        self._bounds = [each.tobytes() for each in self._arrays]
         self.holders = [_holder(env, name) for name in ("observation_space", "action_space")]
         before, self._generators = self._generators, generators_in(self.pairs)
         return [None if any(new is old for old in before) else new for new in self._generators]
@@ -39,23 +44,17 @@ class SpaceWatch:
     def has_changed(self) -> bool:
         if self._world.env is not self._env:
             return True
-        attributes, bounds = self._look()
-        spaces = (map(operator.is_, *each) for each in zip(self._pairs(), self.pairs, strict=False))
+        attributes, flat = [*itertools.chain(*self._dicts)], itertools.chain.from_iterable
         return not (
-            all(map(all, spaces))
+            all(map(operator.is_, flat(self._pairs()), flat(self.pairs)))
             and len(attributes) == len(self._attributes)
             and all(map(operator.is_, attributes, self._attributes))
-            and bounds == self._bounds
+            and [each.tobytes() for each in self._arrays] == self._bounds
         )
 
     def _pairs(self) -> list[Any]:
         found = spaces_of(self._world.env)
         return found if isinstance(found, list) else [found]
-
-    def _look(self) -> tuple[list[Any], list[bytes]]:
-        attributes = [value for part in self._parts for value in vars(part).values()]
-        arrays = [each for each in attributes if type(each) is np.ndarray]
-        return attributes, [each.tobytes() for each in arrays if each.size <= _MOST_COMPARED]
 
 
 def _holder(env: Any, name: str) -> Any:

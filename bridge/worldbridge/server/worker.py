@@ -7,6 +7,8 @@ import secrets
 import selectors
 import sys
 import threading
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -23,6 +25,17 @@ from worldbridge.worlds.making import make_world
 from worldbridge.worlds.randomness import watch_generators
 from worldbridge.worlds.registration import add_to_registry
 from worldbridge.worlds.spec import WorldSpec, seeding_worlds
+
+_CALLS = {
+    "step",
+    "reset",
+    "configure",
+    "get_data",
+    "render",
+    "get_state",
+    "set_state",
+    "use_attribute",
+}
 
 
 def main() -> None:
@@ -102,14 +115,13 @@ def _end_lane_with(server: SocketTransport, client: SocketTransport) -> None:
 
 def _answer_requests(worlds: Worlds, transport: SocketTransport) -> None:
     """Runs until the transport closes, which raises."""
-    parse = pb.Request.FromString
+    # A world with choices gets the same few short requests again and again.
+    read_short = lru_cache(maxsize=256)(partial(_read_request, worlds))
     while True:
-        data = transport.receive()
+        data = bytes(transport.receive())
         try:
-            request = parse(data if type(data) is bytes else bytes(data))
-            parts = (
-                worlds.step(request.step) if request.HasField("step") else _other(worlds, request)
-            )
+            answer, request = read_short(data) if len(data) < 16 else _read_request(worlds, data)
+            parts = answer(request)
         except DecodeError:
             parts = [error_response(ProtocolError("the request is not a message of the schema."))]
         except (Exception, SystemExit) as error:
@@ -120,20 +132,12 @@ def _answer_requests(worlds: Worlds, transport: SocketTransport) -> None:
             transport.send([error_response(SimulatorError(str(too_large)))])
 
 
-def _other(worlds: Worlds, request: pb.Request) -> Parts:
-    call = request.WhichOneof("call")
-    if call not in (
-        "reset",
-        "configure",
-        "get_data",
-        "render",
-        "get_state",
-        "set_state",
-        "use_attribute",
-    ):
+def _read_request(worlds: Worlds, data: bytes) -> tuple[Callable[[Any], Parts], Any]:
+    """The method that answers a serialized request, and its argument."""
+    request = pb.Request.FromString(data)
+    if (call := request.WhichOneof("call")) not in _CALLS:
         raise InvalidInput(f"an open session cannot answer {call or 'an empty request'}.")
-    parts: Parts = getattr(worlds, call)(getattr(request, call))
-    return parts
+    return getattr(worlds, str(call)), getattr(request, str(call))
 
 
 if __name__ == "__main__":
