@@ -83,6 +83,16 @@ def test_signals_and_properties_pay_and_a_signal_ends_the_episode(own_game):
             assert steps == [(pytest.approx(-1 + 0.1), False), (pytest.approx(1 + 0.05), True)]
 
 
+def test_a_property_that_outlives_the_agent_pays_its_last_change(own_game):
+    script = "extends Node\nvar lives := 9\nfunc _physics_process(_delta):\n"
+    script += '    if lives == 9 and Input.is_action_pressed("ui_right"):\n'
+    own_game.write("rules.gd", script + '        lives -= 1\n        $"../Player".queue_free()\n')
+    more = {"Rules": {"script": "rules.gd"}}
+    with launch(own_game, 4, more, reward_sources={"../../Rules:lives": 5.0}) as env:
+        env.reset()
+        assert env.step({"ui_right": 1, "ui_accept": 0})[1:3] == (-5, True)
+
+
 def test_a_score_that_the_game_puts_back_as_it_ends_is_no_loss(own_game):
     actions = ["ui_right", "ui_up", "ui_cancel"]
     with launch(own_game, repeat_action=2, input_actions=actions, input_mode=1) as env:

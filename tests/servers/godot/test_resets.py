@@ -131,6 +131,17 @@ def test_a_game_that_ends_in_its_usual_way_is_back_at_the_next_reset(own_game, e
             assert [env.step(0)[1:4] for _ in range(2)] == [(0, False, False), (3, True, False)]
 
 
+def test_a_timer_that_outlives_its_scene_does_not_end_the_next_episode(own_game):
+    ending = "end_episode()\n        var timer = get_tree().create_timer(0.05)\n        "
+    ending += 'load("res://addons/worldbridge/engine.gd")'
+    ending += '.connect_to(timer, "timeout", get_tree(), "reload_current_scene")'
+    own_game.add_agent("ending", ENDING % (12, ending), rebuild_scene=1)
+    with own_game.launch("ending") as env:
+        for seed in (0, None, 1):
+            env.reset(seed=seed)
+            assert [env.step(0)[2] for _ in range(3)] == [False, False, True]
+
+
 def test_a_game_that_leaves_its_scene_at_once_is_told_to_name_another(own_game):
     own_game.add_agent("menu", ENDING % (0, "pass") + f"func _ready():\n    {ENDINGS[2]}\n")
     with pytest.raises(SimulatorError, match=r'changed to another scene as it started.*scene="res'):
@@ -188,3 +199,28 @@ def test_each_of_several_arenas_resets_itself(own_game, script):
         assert ends[0] >= ends[1] > ends[2] >= 3
     starts = [round(float(height)) for height in own_game.play("arenas.tscn", 100)]
     assert starts.count(300) > starts.count(900) > starts.count(100000) == 1
+
+
+def test_a_rebuilt_arena_starts_after_what_its_ready_deferred(own_game):
+    script = "extends RLAgent\nvar mobs := 0\nfunc _ready():\n"
+    script += '    set_deferred("mobs", 3)\nfunc get_data(_request, _storage):\n    return [mobs]\n'
+    own_game.write("late.gd", script + "func set_action(action):\n    if action: end_episode()\n")
+    agent = {"script": "late.gd", "discrete_actions": 2}
+    arena = own_game.add_tree("arena", {".": {"script": ENVIRONMENT}, "Agent": agent})
+    own_game.add_tree("arenas", {".": {}, "A": {"instance": arena}, "B": {"instance": arena}})
+    with closing(own_game.launch("arenas", worldbridge.launch_vector, per_agent=True)) as envs:
+        envs.reset(seed=0)
+        observations, _, terminated, _, _ = envs.step([1, 0])
+    assert (observations.tolist(), terminated.tolist()) == ([[3], [3]], [True, False])
+
+
+def test_what_an_autoload_adds_to_the_root_at_its_start_stays(own_game):
+    script = "extends Node\nvar nodes := Node.new()\nfunc _ready():\n"
+    own_game.write("pool.gd", script + '    get_tree().root.call_deferred("add_child", nodes)\n')
+    settings = own_game.folder / "project.godot"
+    section = "[autoload]\n"
+    settings.write_text(settings.read_text().replace(section, section + 'Pool="*res://pool.gd"\n'))
+    script = "func set_action(_action):\n    pass\nfunc get_data(_request, _storage):\n"
+    own_game.add_agent("pooled", script + "    return [is_instance_valid(Pool.nodes)]\n")
+    with own_game.launch("pooled") as env:
+        assert [env.reset(seed=seed)[0].tolist() for seed in (0, 1)] == [[1], [1]]

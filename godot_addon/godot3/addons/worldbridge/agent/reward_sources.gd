@@ -41,6 +41,8 @@ func connect_signals() -> void:
 	for each in _properties:
 		# A node that is about to be freed, with its scene or alone, has its last value now.
 		_Compat.connect_to(each[0].node, "tree_exiting", self, "pay_last")
+	# A property may outlive the agent, as an autoload's does.
+	_Compat.connect_to(_agent, "tree_exiting", self, "pay_last")
 
 
 ## Takes the present values as those that are paid for.

@@ -29,6 +29,8 @@ var _ticks := 0
 var _steps := 0
 ## The agents that start again after this tick, and the options for them.
 var _restarting := []
+## Those of their arenas that had to be built again have been.
+var _has_rebuilt := false
 ## The client wants agents that end while others go on to start again within the step.
 var _resets_on_end := false
 ## The response to that step, while they do.
@@ -157,12 +159,15 @@ func _tick_with_changes():
 
 func _begin_restart(slots: Array, arguments):
 	_restarting = [slots, arguments]
+	_has_rebuilt = false
 	var must_drain := _registry.presses_input
 	for slot in slots:
 		must_drain = must_drain or slot.touched_tick == Engine.get_physics_frames()
-	if not must_drain:
-		return _finish_restart()
 	# What the game deferred in this tick has yet to run, and would undo the reset.
+	return _hold_one_tick() if must_drain else _finish_restart()
+
+
+func _hold_one_tick():
 	_hold.pause(false)
 	_unchanged_until = 0
 	is_running = true
@@ -171,6 +176,14 @@ func _begin_restart(slots: Array, arguments):
 
 func _finish_restart():
 	var slots: Array = _restarting[0]
+	var used_up := [] if _has_rebuilt else _scene.used_up_arenas(slots)
+	for index in used_up:
+		var refusal := _scene.rebuild_arena(index)
+		if refusal != "":
+			return _failed(refusal)
+	_has_rebuilt = true
+	if not used_up.empty():
+		return _hold_one_tick()  # For what their _ready has deferred.
 	var problem := _scene.restart(slots, _restarting[1], _steps)
 	_restarting = []
 	if problem != "":

@@ -44,6 +44,7 @@ var _world_paths := []
 var _templates := []
 ## The root's children that are no part of the game: the autoloads.
 var _lasting := []
+var _has_only_autoloads := false
 
 
 ## [param observe] replaces the scene's own, unless it is null.
@@ -69,10 +70,10 @@ func load_scene() -> String:
 	if _packed == null:
 		return "Godot could not load %s as a scene." % _scene_path
 	name = _packed.resource_path.get_file().get_basename()
-	if _Nodes.environments(_tree.root).empty():  # Only the autoloads have run.
+	_has_only_autoloads = _Nodes.environments(_tree.root).empty()
+	if _has_only_autoloads:
 		_state.time_scale_before = Engine.time_scale
-	_lasting = _tree.root.get_children()
-	_lasting.erase(_tree.current_scene)
+	_find_lasting()
 	sequence.start(self, 0, null)
 	return ""
 
@@ -139,6 +140,9 @@ func needs_build() -> bool:
 ## Makes a new instance of the whole scene. Returns a problem.
 func build() -> String:
 	is_spent = true
+	if _has_only_autoloads:  # What they added with a deferred call has arrived by now.
+		_find_lasting()
+		_has_only_autoloads = false
 	_free_scene()
 	var scene := _packed.instance()
 	if scene == null:
@@ -185,19 +189,46 @@ func begin_episode(arguments) -> String:
 	return ""
 
 
+## The arenas that must be built again before these agents can start again.
+func used_up_arenas(slots: Array) -> Array:
+	var by_arena := _by_arena(slots)
+	var found := []
+	for index in by_arena:
+		if _is_whole(index, by_arena[index]) and _is_used_up(registry.arenas[index], by_arena[index]):
+			found.append(index)
+	return found
+
+
+## Makes a new instance of one arena. Returns a problem.
+func rebuild_arena(index: int) -> String:
+	var template: _Template = _templates[index]
+	if not registry.arenas[index].is_in_tree():
+		return "the game has freed a whole arena, so that it cannot start again. Use end_episode()."
+	if template == null or template.root == null:
+		var text := "the arena %s must be built again, but has no scene file. Use Save Branch as "
+		text += "Scene on it, or give it a reset."
+		return text % registry.arenas[index].scope.get_path()
+	var made := template.instantiate_scene()
+	var environment := template.environment_in(made)
+	_Bodies.copy_shapes(made)
+	template.replace_with(made)
+	if _observe != null:
+		environment.observe = PoolStringArray(_observe)
+	var problem := registry.adopt_arena(index, environment)
+	if problem == "" and parameters.is_applied_in_place and environment.world != null:
+		environment.world.configure(regime.duplicate(true))
+	return problem
+
+
 ## Starts some agents again, and each arena whose agents are all among them. Returns a problem.
 func restart(slots: Array, arguments, step: int) -> String:
-	var by_arena := {}
+	var by_arena := _by_arena(slots)
 	for slot in slots:
-		by_arena[slot.arena] = by_arena.get(slot.arena, []) + [slot]
 		if is_instance_valid(slot.actor) and slot.actor is _InputActions:
 			slot.actor.release()
 	for index in by_arena:
 		var arena: _Arena = registry.arenas[index]
-		if registry.arenas.size() > 1 and by_arena[index].size() == registry.trained_in(index).size():
-			var problem := _rebuild_arena(index) if _is_used_up(arena, by_arena[index]) else ""
-			if problem != "":
-				return problem
+		if _is_whole(index, by_arena[index]):
 			arena.begin_episode(arguments, step)
 		else:
 			for slot in by_arena[index]:
@@ -245,31 +276,22 @@ func _apply_regime() -> void:
 	_running = regime
 
 
+static func _by_arena(slots: Array) -> Dictionary:
+	var by_arena := {}
+	for slot in slots:
+		by_arena[slot.arena] = by_arena.get(slot.arena, []) + [slot]
+	return by_arena
+
+
+func _is_whole(arena: int, slots: Array) -> bool:
+	return registry.arenas.size() > 1 and slots.size() == registry.trained_in(arena).size()
+
+
 static func _is_used_up(arena: _Arena, slots: Array) -> bool:
 	for slot in slots:
 		if not slot.is_in_scene():
 			return true
 	return arena.rebuilds
-
-
-func _rebuild_arena(index: int) -> String:
-	var template: _Template = _templates[index]
-	if not registry.arenas[index].is_in_tree():
-		return "the game has freed a whole arena, so that it cannot start again. Use end_episode()."
-	if template == null or template.root == null:
-		var text := "the arena %s must be built again, but has no scene file. Use Save Branch as "
-		text += "Scene on it, or give it a reset."
-		return text % registry.arenas[index].scope.get_path()
-	var made := template.instantiate_scene()
-	var environment := template.environment_in(made)
-	_Bodies.copy_shapes(made)
-	template.replace_with(made)
-	if _observe != null:
-		environment.observe = PoolStringArray(_observe)
-	var problem := registry.adopt_arena(index, environment)
-	if problem == "" and parameters.is_applied_in_place and environment.world != null:
-		environment.world.configure(regime.duplicate(true))
-	return problem
 
 
 # One that holds other environments is no arena itself.
@@ -280,6 +302,11 @@ static func _environments_in(scene: Node) -> Array:
 			found.pop_back()
 		found.append(environment)
 	return found
+
+
+func _find_lasting() -> void:
+	_lasting = _tree.root.get_children()
+	_lasting.erase(_tree.current_scene)
 
 
 # With the scene go any that the game changed to, and whatever it added beside itself.

@@ -60,7 +60,7 @@ func start(controller: Object, episode_seed: Variant, arguments: Variant) -> voi
 	if part == null:
 		_state.finish_tweens()
 	_stop(false)
-	if has_trainer and not _builds(controller):
+	if has_trainer:
 		_fast_ticks = _FAST_TICKS
 		Engine.time_scale = _FAST_TIME_SCALE
 		for node: Node in _tree.root.get_children():
