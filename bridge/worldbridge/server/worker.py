@@ -70,7 +70,8 @@ def _open(spec: WorldSpec, request: pb.Open) -> Worlds:
     with seeding_worlds(request.seeds):
         for plugin in spec.plugins:
             import_plugin(plugin)
-    add_to_registry(spec.registry, replace=bool(spec.path))
+    registry = {name: data for name, data in spec.registry.items() if spec.can_load(data)}
+    add_to_registry(registry, replace=bool(spec.path))
     (world, settings), wrappers = spec.unpack(), spec.unpack_wrappers()
 
     def make(place: int, **keywords: Any) -> Any:

@@ -94,9 +94,12 @@ class WorldSpec:
     def unpack_wrappers(self) -> list[Wrapper]:
         return list(self._load(self.pickled_wrappers)) if self.pickled_wrappers else []
 
+    def can_load(self, pickled: bytes) -> bool:
+        """A lambda or a script's own function is bytecode, and another version's crashes."""
+        return self.python == WorldSpec.python or b"marshal" not in pickled
+
     def _load(self, pickled: bytes) -> Any:
-        # A lambda, or a script's own function, travels as bytecode, and another version's crashes.
-        if self.python != WorldSpec.python and b"CodeType" in pickled:
+        if not self.can_load(pickled):
             raise InvalidInput(
                 f"{self.name} comes as code from Python {self.python}, which Python "
                 f"{WorldSpec.python} cannot run. Put it in a file, and name it as file.py:factory."

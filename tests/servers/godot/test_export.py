@@ -84,6 +84,7 @@ class Noise(gym.Env):
         self.observation_space, self.action_space = OBSERVATIONS[observations], ACTIONS[actions]
 
     def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
         self.observation_space.seed(0)
         return self.observation_space.sample(), {}
 
