@@ -98,7 +98,7 @@ def put_together(parts: Any) -> Any:
         case ["array", dtype, list(shape), data, bool(is_scalar)]:
             array = _array(dtype, shape, data)
             return array[()] if is_scalar else array
-        case ["masked", data, mask]:
+        case ["masked", np.ndarray() as data, np.ndarray() as mask] if mask.size in (1, data.size):
             return np.ma.array(data, mask=mask)
         case ["zoned", str(moment), str(zone), int(fold)]:
             return dt.datetime.fromisoformat(moment).replace(tzinfo=ZoneInfo(zone), fold=fold)

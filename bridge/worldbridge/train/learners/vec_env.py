@@ -86,7 +86,8 @@ class SB3VecEnv(VecEnv):
         self._pending = self.actions.to_world(actions)
         if isinstance(taken := self.action_space, spaces.Dict | spaces.Tuple):
             # Stable-Baselines3 gives an action for each world, and Gymnasium a column for each key.
-            self._pending = concatenate(taken, actions, create_empty_array(taken, self.num_envs))
+            empty: Any = create_empty_array(taken, self.num_envs)
+            self._pending = concatenate(taken, actions, empty)
 
     def step_wait(self) -> VecEnvStepReturn:
         batch, rewards, terminated, truncated, info = self.envs.step(self._pending)
