@@ -111,9 +111,8 @@ class RemoteEnv(Forwarding, gym.Env[Any, Any]):
                 self._follow_spaces(response.spaces)
             outcome, agents = response.outcome, self._agents
             verbatim = outcome.verbatim_observations
-            return unpack_rows(agents.observation_layouts, packed, verbatim, agents.form)[
-                0
-            ], outcome
+            observations = unpack_rows(agents.observation_layouts, packed, verbatim, agents.form)
+            return observations[0], outcome
         finally:
             self._in_use.release()
 

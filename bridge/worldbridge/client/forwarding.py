@@ -55,13 +55,16 @@ class Forwarding(Remote):
     def __setattr__(self, name: str, value: Any) -> None:
         if self._is_open and name == "render_mode":
             self._set(name, value, Layer.INNERMOST, force=True)
-        if not self._is_open or name in vars(self) or hasattr(type(self), name):
+        if not self._is_open or self._has_here(name):
             object.__setattr__(self, name, value)
         else:
             self._set(name, value, Layer.INNERMOST, force=True)
 
     def _is_own(self, name: str) -> bool:
-        return not name.startswith("_") and (name in vars(self) or hasattr(type(self), name))
+        return not name.startswith("_") and self._has_here(name)
+
+    def _has_here(self, name: str) -> bool:
+        return name in vars(self) or hasattr(type(self), name)
 
     def _world_has(self, name: str) -> bool:
         return bool(self._use(Action.HAS, name, Layer.OUTERMOST))

@@ -32,13 +32,13 @@ class SpaceWatch:
         arrays = [each for each in self._attributes if type(each) is np.ndarray]
         self._arrays = [each for each in arrays if each.size <= _MOST_COMPARED]
         self._bounds = [each.tobytes() for each in self._arrays]
-        self.holders = [_holder(env, name) for name in ("observation_space", "action_space")]
+        self._holders = [_holder(env, name) for name in ("observation_space", "action_space")]
         before, self._generators = self._generators, generators_in(self.pairs)
         return [None if any(new is old for old in before) else new for new in self._generators]
 
     def is_replaced(self) -> bool:
         """Whether a Gymnasium env has another space. Quick enough to follow every step."""
-        (observations, actions), (first, second) = self.pairs[0], self.holders
+        (observations, actions), (first, second) = self.pairs[0], self._holders
         return first.observation_space is not observations or second.action_space is not actions
 
     def has_changed(self) -> bool:

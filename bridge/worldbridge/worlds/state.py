@@ -91,7 +91,8 @@ class LayerState:
         if not self._is_guessed:
             return numbers_of(self.layer, self.set_by_wrappers) if self.set_by_wrappers else {}
         changed = _differing(self.own_numbers(), self._first_numbers)
-        return {name: changed[name] for name in changed if name not in sum(self.attributes, ())}
+        handled = sum(self.attributes, ())
+        return {name: value for name, value in changed.items() if name not in handled}
 
     def _spaces(self) -> list[Any]:
         names = ("observation_space", "action_space", "_observation_space", "_action_space")
@@ -100,7 +101,7 @@ class LayerState:
 
 
 def _differing(now: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: now[name] for name in now if not same([now[name]], [before.get(name)])}
+    return {name: value for name, value in now.items() if not same(value, before.get(name))}
 
 
 class StackState:
