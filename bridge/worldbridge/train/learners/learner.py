@@ -70,11 +70,20 @@ class Learner(ABC):
                 self._current = step.next_obs
             return self._figures()
 
-    def act(self, observation: Any) -> Any:
-        """The most likely action. It changes nothing, and draws no random number."""
-        return self.actions.one_to_world(
-            self._predict(self.observations.to_network(observation))[0]
-        )
+    def act(self, observation: Any, info: Any = None, *, sample: bool = False) -> Any:
+        """The most likely action, or with `sample` one drawn as in training."""
+        batch = self.observations.to_network(observation)
+        if not sample:
+            return self.actions.one_to_world(self._predict(batch)[0])
+        with self._random.in_torch():
+            return self.actions.one_to_world(self._predict(batch, sample=True)[0])
+
+    def on_episode_start(self) -> None:  # noqa: B027
+        """Forget what `act` remembers of the episode."""
+
+    def make_actor(self, rows: int, *, sample: bool, seed: int) -> "Actor":
+        """The policy for a batch of worlds, with random numbers of its own."""
+        return Actor(self, sample, seed)
 
     def act_on_batch(self, observations: Any) -> Any:
         """As `act`, for all the worlds of a vector env at once."""
@@ -276,10 +285,10 @@ class Learner(ABC):
     def _recent_batch(self) -> Any:
         return each_part(lambda *rows: np.concatenate(rows)[-RECENT_OBSERVATIONS:], *self._recent)
 
-    def _predict(self, batch: Any) -> NDArray[Any]:
+    def _predict(self, batch: Any, sample: bool = False) -> NDArray[Any]:
         tensor = self._tensor(self.normalizer.normalize_obs(batch))
         with torch.no_grad(), self._own_threads():
-            actions: NDArray[Any] = self.model.policy._predict(tensor, deterministic=True).numpy()
+            actions: NDArray[Any] = self.model.policy._predict(tensor, not sample).numpy()
         return actions
 
     def _tensor(self, batch: Any) -> Any:
@@ -294,3 +303,22 @@ class Learner(ABC):
             yield
         finally:
             torch.set_num_threads(outer)
+
+
+class Actor:
+    """A learner's policy at work on a batch of worlds."""
+
+    def __init__(self, learner: Learner, sample: bool, seed: int) -> None:
+        self._learner, self._sample, self._random = learner, sample, Randomness(seed)
+
+    def __call__(self, observations: Any, infos: Any, starting: Any) -> Any:
+        learner = self._learner
+        with self._random.in_torch():
+            actions = learner._predict(learner.observations.to_network(observations), self._sample)
+        return learner.actions.to_world(actions)
+
+    def get_state(self) -> dict[str, Any]:
+        return {"torch": self._random.get_state()["torch"].numpy()}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._random.set_state(self._random.get_state() | state)
