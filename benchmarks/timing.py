@@ -1,13 +1,23 @@
 """Stepping any env as fast as it goes, and timing several side by side."""
 
 import itertools
+import os
 import statistics
 import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-ROUNDS = 7
+ROUNDS = int(os.environ.get("WORLDBRIDGE_BENCHMARK_ROUNDS", "7"))
 SECONDS_A_ROUND = 0.2
+
+
+class Stepper(NamedTuple):
+    """A function that steps, for a contender that keeps a core busy for some seconds after it."""
+
+    step: Callable[[], int]
+    settle_seconds: float
 
 
 def actions_of(space):
@@ -49,6 +59,17 @@ def vector_stepper(envs):
     return step_batch if envs.num_envs > 1 else step_one
 
 
+def pool_stepper(pool):
+    actions = actions_of(pool.action_space)
+    pool.reset(seed=0)
+
+    def step():
+        pool.step(next(actions))
+        return pool.batch_size
+
+    return step
+
+
 def rate(step, seconds):
     steps, began = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - began) < seconds:
@@ -56,13 +77,15 @@ def rate(step, seconds):
     return steps / elapsed
 
 
-def side_by_side(steppers):
+def side_by_side(steppers, seconds=SECONDS_A_ROUND):
     """Each stepper's median rate over rounds in which they take turns, each after a warm-up."""
     rounds = {name: [] for name in steppers}
     for _ in range(ROUNDS):
-        for name, step in steppers.items():
-            rate(step, SECONDS_A_ROUND / 4)
-            rounds[name].append(rate(step, SECONDS_A_ROUND))
+        for name, stepper in steppers.items():
+            step, settle_seconds = stepper if isinstance(stepper, Stepper) else (stepper, 0)
+            rate(step, seconds / 4)
+            rounds[name].append(rate(step, seconds))
+            time.sleep(settle_seconds)
     return {name: statistics.median(rates) for name, rates in rounds.items()}
 
 

@@ -30,10 +30,25 @@ class Still(gym.Env):
     def step(self, action):
         self._steps += 1
         if self._busy:
-            due = time.thread_time() + self._busy
-            while time.thread_time() < due:
-                pass
+            compute(self._busy)
         return self._observation, 0.0, False, self._steps >= EPISODE_STEPS, self._info
+
+
+class Uneven(gym.Env):
+    """A step computes for 100 µs. One in a hundred ends the episode, and a reset takes 10 ms."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (8,)), spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._steps_left = int(self.np_random.integers(50, 151))
+        compute(10e-3)
+        return np.zeros(8, np.float32), {}
+
+    def step(self, action):
+        self._steps_left -= 1
+        compute(100e-6)
+        return np.zeros(8, np.float32), 0.0, not self._steps_left, False, {}
 
 
 class Crowd(ParallelEnv):
@@ -57,6 +72,18 @@ class Crowd(ParallelEnv):
     def step(self, actions):
         rewards, flags = dict.fromkeys(self.agents, 0.0), dict.fromkeys(self.agents, False)
         return self._observations, rewards, flags, flags, {agent: {} for agent in self.agents}
+
+
+def compute(seconds):
+    due = time.thread_time() + seconds
+    while time.thread_time() < due:
+        pass
+
+
+def minigrid():
+    """Without its mission, since PufferLib carries no text."""
+    env = gym.make("minigrid:MiniGrid-DoorKey-8x8-v0")
+    return gym.wrappers.FilterObservation(env, ["image", "direction"])
 
 
 def frames(height, width):
@@ -101,4 +128,11 @@ WORLDS = {
     "continuous actions": continuous_actions,
     "FrozenLake": partial(gym.make, "FrozenLake-v1"),
     "2 ms steps": slow,
+}
+# These are timed only in batches.
+BATCHED_WORLDS = {
+    "Breakout": partial(gym.make, "ale_py:ALE/Breakout-v5"),
+    "Hopper": partial(gym.make, "Hopper-v5"),
+    "MiniGrid": minigrid,
+    "uneven worlds": Uneven,
 }

@@ -9,6 +9,7 @@ import pytest
 from worldbridge import ProtocolError
 from worldbridge.transport import shared_memory
 from worldbridge.transport.sockets import SocketTransport
+from worldbridge.transport.waiting import Spin
 
 
 @pytest.fixture(params=["socket", "shared memory", "shared memory that always wakes"])
@@ -29,17 +30,22 @@ def ends(request, monkeypatch, tmp_path):
         end.close()
 
 
-def test_frames_of_any_size_arrive_whole_whether_their_reader_spins_or_sleeps(ends):
+@pytest.mark.parametrize("gives_way", [False, True])
+def test_frames_of_any_size_arrive_whole_whether_their_reader_spins_or_sleeps(ends, gives_way):
     chance = random.Random(0)
     frames = [chance.randbytes(int(2 ** chance.uniform(0, 21)) - 1) for _ in range(300)]
 
     def echo():
         for index in range(len(frames)):
             frame = bytes(ends[1].receive(30))
-            time.sleep(0.001 * (index % 7 == 0))
+            time.sleep(0.003 * (index % 7 == 0))
             ends[1].send([frame[::-1]], 30)
 
-    ends[0].spin = ends[1].spin = 1e-4
+    for end in ends:
+        if gives_way and isinstance(end, shared_memory.SharedMemoryTransport):
+            end.give_way(0)
+        else:
+            end.spin = Spin()
     threading.Thread(target=echo).start()
     for frame in frames:
         ends[0].send([frame[:3], memoryview(frame)[3:]], 30)

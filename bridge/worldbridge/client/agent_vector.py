@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from worldbridge.client.episodes import RESTART, read_slots
+from worldbridge.client.episodes import RESTART, Actions, read_slots
+from worldbridge.client.results import Results
 from worldbridge.client.session import Reply, Session
 from worldbridge.client.vector import RemoteVector
 from worldbridge.client.worlds import RemoteWorlds
+from worldbridge.protocol.arrays import StepArrays
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.worlds.batch import Options, Seeds, rows_to_reset, spread_seeds
@@ -25,13 +27,16 @@ class AgentVectorEnv(RemoteVector):
     def __init__(self, worlds: RemoteWorlds) -> None:
         count = len(worlds.description.agents)
         super().__init__(worlds, AutoresetMode.SAME_STEP, rows_per_world=count)
+        layouts = self._agents.observation_layouts[0], self._agents.action_layouts[0]
         if len({*self._agents.observation_layouts}) > 1 or len({*self._agents.action_layouts}) > 1:
             raise InvalidInput(
                 f"the agents of {worlds.name} differ in their spaces, so they cannot share a "
                 "policy. Use launch_parallel or connect_parallel."
             )
-        if self._observation_layout.record is None:
+        if layouts[0].record is None:
             raise InvalidInput("per_agent needs observations of a fixed size. Use launch_parallel.")
+        arrays = StepArrays(*layouts, self.num_envs)
+        self._results = Results(layouts[0], arrays, self._agents.form, keeps_finals=True)
         self._everyone = list(range(count))
         self._everyone_acts = self._step_rest(self._everyone)
         self._acting = dict.fromkeys(self._rows, self._everyone)
@@ -62,7 +67,7 @@ class AgentVectorEnv(RemoteVector):
     def _read_restart(self, session: Session, reply: Reply) -> None:
         slots, waiting = read_slots(reply[0].outcome, len(self._everyone))
         rows = [self._rows[session][slot] for slot in slots]
-        self._take(rows, reply, self._observed(session, reply))
+        self._results.take(rows, reply, self._observed(session, reply))
         self._acting[session] = sorted({*self._acting[session], *slots} - waiting)
 
     def _observed(self, session: Session, reply: Reply) -> list[int] | None:
@@ -76,18 +81,19 @@ class AgentVectorEnv(RemoteVector):
         restarts = self._worlds.description.resets_agents
         return pb.Step(slots=slots, reset_on_end=restarts).SerializeToString()
 
-    def _step_requests(self, actions: Any) -> dict[Session, bytes]:
+    def _step_requests(self, actions: Actions) -> dict[Session, bytes]:
         requests = {}
         for session, rows in self._rows.items():
             own, rest = actions[rows.start : rows.stop], self._everyone_acts
             if (acting := self._acting[session]) != self._everyone:
                 own = own[acting] if isinstance(own, np.ndarray) else [own[i] for i in acting]
                 rest = self._step_rest(acting)
-            requests[session] = self._request(own, rest)
+            requests[session] = self._agents.batch_request(own, rest)
         return requests
 
     def _read_steps(self, timeout: float | None) -> None:
         self._restarts = {}
+        self._results.clear_scores(range(self.num_envs))
         self._worlds.gather(self._rows, "outcome", self._read_step, timeout)
         if self._restarts:
             self._worlds.scatter(self._restarts, "reset")
@@ -97,9 +103,8 @@ class AgentVectorEnv(RemoteVector):
         own = self._rows[session]
         slots, waiting = read_slots(reply[0].outcome, len(own))
         rows = own if len(slots) == len(own) else [own[slot] for slot in slots]
-        ended = [
-            row - own.start for row in self._take_step(rows, reply, self._observed(session, reply))
-        ]
+        ended_rows = self._results.take_step(rows, reply, self._observed(session, reply))
+        ended = [row - own.start for row in ended_rows]
         self._acting[session] = sorted({*slots} - {*ended} - waiting) if ended or waiting else slots
         if ended and reply[0].outcome.HasField("next_episodes"):
             restarted = reply[0].outcome.next_episodes

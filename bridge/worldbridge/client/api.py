@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from worldbridge.client.building import build_parallel, build_single, build_vector
 from worldbridge.client.options import DEFAULT_TIMEOUT, SessionOptions
@@ -18,20 +18,25 @@ if TYPE_CHECKING:
 
     from worldbridge.client.env import RemoteEnv
     from worldbridge.client.parallel import RemoteParallelEnv
+    from worldbridge.client.pool import RemotePool
     from worldbridge.client.vector import RemoteVector
 
 
 def launch(world: WorldName, **options: Any) -> "RemoteEnv":
     """Start a server for `world`, connect to it, and own it.
 
-    `lane`, `timeout`, `render_mode`, `wrappers`, `python` (another environment's interpreter) and
-    `plugins` are for the bridge. Other keywords, and those in `kwargs={}`, go to the simulator.
+    `lane`, `timeout`, `render_mode`, `wrappers`, `copy`, `python` (another environment's
+    interpreter) and `plugins` are for the bridge. Other keywords, and those in `kwargs={}`, go to
+    the simulator.
     """
     return cast("RemoteEnv", build_single(launched, Reopen.of(launch, world, options)))
 
 
 def connect(address: str, **options: Any) -> "RemoteEnv":
-    """Use a running server, with `lane`, `timeout`, `render_mode`, `wrappers`, `token`, `tls`."""
+    """Use a running server.
+
+    It takes `lane`, `timeout`, `render_mode`, `wrappers`, `copy`, `token`, `tls` and `compression`.
+    """
     return cast("RemoteEnv", build_single(connected, Reopen.of(connect, address, options)))
 
 
@@ -47,6 +52,22 @@ def connect_parallel(address: str, **options: Any) -> "RemoteParallelEnv":
     return cast("RemoteParallelEnv", build_parallel(connected, call))
 
 
+@overload
+def launch_vector(
+    world: "WorldName | Sequence[WorldName]",
+    num_envs: int | None = None,
+    *,
+    batch_size: None = None,
+    **options: Any,
+) -> "RemoteVector": ...
+@overload
+def launch_vector(
+    world: "WorldName | Sequence[WorldName]",
+    num_envs: int | None = None,
+    *,
+    batch_size: int,
+    **options: Any,
+) -> "RemotePool": ...
 def launch_vector(
     world: "WorldName | Sequence[WorldName]",
     num_envs: int | None = None,
@@ -54,8 +75,9 @@ def launch_vector(
     autoreset_mode: "AutoresetMode | str | None" = None,
     workers: int | None = None,
     per_agent: bool = False,
+    batch_size: int | None = None,
     **options: Any,
-) -> "RemoteVector":
+) -> Any:
     """As `launch`, for a batch. It takes the place of `make_vec` or of `AsyncVectorEnv`.
 
     Args:
@@ -64,13 +86,25 @@ def launch_vector(
         autoreset_mode: As in Gymnasium.
         workers: The processes to spread the worlds over, one for each core by default.
         per_agent: Make each agent of each world a row.
+        batch_size: Make a pool, which gives this many worlds at a time as they become ready.
         **options: Those of `launch`, `observation_mode`, and `make_vec`'s keywords.
+
+    Returns:
+        A Gymnasium vector env or, with `batch_size`, a `RemotePool`.
     """
     batch = {"num_envs": num_envs, "autoreset_mode": autoreset_mode, "workers": workers}
-    call = Reopen.of(launch_vector, world, options | batch | {"per_agent": per_agent})
-    return cast("RemoteVector", build_vector(launched, call))
+    options |= batch | {"per_agent": per_agent, "batch_size": batch_size}
+    return build_vector(launched, Reopen.of(launch_vector, world, options))
 
 
+@overload
+def connect_vector(
+    address: str | Sequence[str], num_envs: int = 1, *, batch_size: None = None, **options: Any
+) -> "RemoteVector": ...
+@overload
+def connect_vector(
+    address: str | Sequence[str], num_envs: int = 1, *, batch_size: int, **options: Any
+) -> "RemotePool": ...
 def connect_vector(
     address: str | Sequence[str],
     num_envs: int = 1,
@@ -78,12 +112,13 @@ def connect_vector(
     autoreset_mode: "AutoresetMode | str | None" = None,
     workers: int | None = None,
     per_agent: bool = False,
+    batch_size: int | None = None,
     **options: Any,
-) -> "RemoteVector":
+) -> Any:
     """As `launch_vector`, on one running server or spread over several, with `workers` on each."""
     batch = {"num_envs": num_envs, "autoreset_mode": autoreset_mode, "workers": workers}
-    call = Reopen.of(connect_vector, address, options | batch | {"per_agent": per_agent})
-    return cast("RemoteVector", build_vector(connected, call))
+    options |= batch | {"per_agent": per_agent, "batch_size": batch_size}
+    return build_vector(connected, Reopen.of(connect_vector, address, options))
 
 
 def serve(

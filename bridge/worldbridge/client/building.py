@@ -24,7 +24,8 @@ Reach = Callable[..., Target]
 """`launched` or `connected`."""
 
 # These choose how AsyncVectorEnv moves its data and starts its processes, and change no result.
-_OF_ASYNC_VECTOR_ENV = ("shared_memory", "copy", "context", "daemon")
+_OF_ASYNC_VECTOR_ENV = ("shared_memory", "context", "daemon")
+_MOST_WORKERS_FOR_A_POOL = 16
 
 
 def build_single(reach: Reach, call: Reopen) -> Any:
@@ -55,9 +56,13 @@ def build_vector(reach: Reach, call: Reopen) -> Any:
     count, workers, per_agent = map(options.pop, ("num_envs", "workers", "per_agent"))
     count = _positive("num_envs", (factories or 1) if count is None else count)
     workers = None if workers is None else _positive("workers", workers)
+    if (batch_size := options.pop("batch_size", None)) is not None:
+        batch_size = _positive("batch_size", batch_size)
     if factories and count != factories:
         raise InvalidInput(f"num_envs is {count}, but the list has {factories} factories.")
     mode, observation_mode = _take_modes(options, per_agent, is_list=bool(factories))
+    if batch_size:
+        _require_pool(count, batch_size, mode, per_agent, observation_mode)
     target = reach(call.target, **options)
     from worldbridge.client.agent_vector import AgentVectorEnv
     from worldbridge.client.vector import RemoteVectorEnv
@@ -65,6 +70,8 @@ def build_vector(reach: Reach, call: Reopen) -> Any:
 
     may_differ = observation_mode != "same"
     workers = count if per_agent else workers
+    if batch_size:
+        return _build_pool(target, call, count, workers, mode, batch_size, may_differ)
     with _opened(target, call, count, workers, spaces_may_differ=may_differ) as worlds:
         envs: Any
         if per_agent and worlds.description.multi_agent:
@@ -86,6 +93,51 @@ def build_vector(reach: Reach, call: Reopen) -> Any:
         return _copyable(envs, call)
 
 
+def _require_pool(count: int, size: int, mode: Any, per_agent: bool, observation_mode: Any) -> None:
+    if size > count:
+        raise InvalidInput(
+            f"batch_size is how many of the {count} world(s) come back at a time, so it cannot be "
+            f"{size}. Give a simulator's own setting of that name as kwargs={{'batch_size': ...}}."
+        )
+    if per_agent or mode is AutoresetMode.DISABLED or isinstance(observation_mode, tuple):
+        raise InvalidInput(
+            "a pool takes no per_agent, no disabled autoreset and no spaces as its "
+            "observation_mode. Leave out that, or batch_size."
+        )
+
+
+def _build_pool(
+    target: Target,
+    call: Reopen,
+    count: int,
+    workers: int | None,
+    mode: AutoresetMode,
+    size: int,
+    may_differ: bool,
+) -> Any:
+    from worldbridge.client.pool import RemotePool
+
+    if target.wrappers:
+        target.worlds.close()
+        raise InvalidInput(
+            "these wrappers would run in this process, a step at a time, which a pool has no place "
+            "for. Give them to serve(), or leave out batch_size."
+        )
+    # A slow world holds up its worker's others. The rest must still make a batch, and each batch
+    # that is under way needs a worker of its own.
+    wanted = -(-count // max(min(size, count - size), 1)) if size < count else 1
+    least = min(-(-wanted // len(target.endpoints)), _MOST_WORKERS_FOR_A_POOL)
+    workers = workers or max(_default_workers(count), least)
+    with _opened(target, call, count, workers, spaces_may_differ=may_differ) as worlds:
+        if any(s.worlds > 1 and not s.description.steps_some_worlds for s in worlds.sessions):
+            worlds.reopen_one_each(target.endpoints)
+        return _copyable(RemotePool(worlds, mode, size), call)
+
+
+def _default_workers(count: int) -> int:
+    return max(usable_cores(), -(-count // MAX_WORLDS_PER_SESSION))
+
+
 def _take_modes(options: dict[str, Any], per_agent: bool, is_list: bool) -> tuple[Any, Any]:
     """Takes Gymnasium's own keywords out of `options`, and gives the two that matter here."""
     kind = options.pop("vectorization_mode", None)
@@ -95,11 +147,13 @@ def _take_modes(options: dict[str, Any], per_agent: bool, is_list: bool) -> tupl
             "Leave it out."
         )
     given = dict(options.pop("vector_kwargs", None) or {})
+    if "copy" in given:
+        options.setdefault("copy", given.pop("copy"))
     # Beside a simulator's name, those of AsyncVectorEnv may be settings of the simulator.
     for name in ("autoreset_mode", "observation_mode", *(_OF_ASYNC_VECTOR_ENV * is_list)):
         if (value := options.pop(name, None)) is not None:
             given[name] = value
-    known = ("autoreset_mode", "observation_mode", *_OF_ASYNC_VECTOR_ENV)
+    known = ("autoreset_mode", "observation_mode", "copy", *_OF_ASYNC_VECTOR_ENV)
     for name in given.keys() - set(known):
         raise InvalidInput(f"a launched batch has no {name!r}. {suggest(name, known)}")
 
@@ -133,7 +187,7 @@ def _opened(
     """The target's worlds with their sessions open. They are closed if the block fails."""
     worlds, endpoints, wrappers = target
     worlds.options, worlds.reopen = dataclasses.replace(worlds.options, **options), call
-    each = workers or max(usable_cores(), -(-count // MAX_WORLDS_PER_SESSION))
+    each = workers or _default_workers(count)
     try:
         worlds.open(endpoints, count, min(count, each * len(endpoints)), one_each=bool(wrappers))
         yield worlds

@@ -1,24 +1,20 @@
 """One remote world as a Gymnasium env."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from worldbridge.client.episodes import RESTART, Agents, read_infos, read_scores
+from worldbridge.client.episodes import RESTART, Agents
 from worldbridge.client.forwarding import Forwarding
 from worldbridge.client.shared_random import SharedRandom
-from worldbridge.client.worlds import TWO_THREADS, RemoteWorlds
+from worldbridge.client.single import open_steps
+from worldbridge.client.worlds import RemoteWorlds
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.parameters import Configured
-from worldbridge.protocol.rows import unpack_rows
 from worldbridge.worlds.attributes import Action, Layer
-from worldbridge.worlds.overlap import YIELD_TO_OTHERS
 from worldbridge.worlds.randomness import Generators
-
-_INTEGERS = {int, np.int64}
 
 
 class RemoteEnv(Forwarding, gym.Env[Any, Any]):
@@ -28,8 +24,9 @@ class RemoteEnv(Forwarding, gym.Env[Any, Any]):
         require_one_agent(worlds)
         super().__init__(worlds)
         self._session, self._agents = worlds.sessions[0], Agents(worlds.description)
-        self._in_use, self._random = worlds.in_use, SharedRandom(worlds)
-        self._take_spaces(before=())
+        self._random = SharedRandom(worlds)
+        [(self.observation_space, self.action_space)] = self._agents.spaces()
+        self._steps = open_steps(worlds, self._agents)
         self._is_open = True
 
     @property
@@ -61,17 +58,19 @@ class RemoteEnv(Forwarding, gym.Env[Any, Any]):
         self._random.send_back(is_reseeded=seed is not None)
         if seed is not None:
             super().reset(seed=int(seed))
-        observation, outcome = self._exchange(request, "reset")
-        return observation, read_infos(outcome, 1)[0]
+        start = self._steps.reset(request)
+        if self._steps.has_new_spaces:
+            self._take_spaces()
+        return start
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._random.is_fetched:
             self._random.send_back()
-        encode = self._choice_request if type(action) in _INTEGERS else self._request
-        observation, outcome = self._exchange(encode(action), "step")
-        rewards, terminated, truncated = read_scores(outcome, 1)
-        info = read_infos(outcome, 1)[0] if outcome.infos else {}
-        return observation, rewards[0], terminated[0], truncated[0], info
+        steps = self._steps
+        results = steps.step(action)
+        if steps.has_new_spaces:
+            self._take_spaces()
+        return results
 
     def configure(self, parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
         self._random.send_back()
@@ -99,32 +98,15 @@ class RemoteEnv(Forwarding, gym.Env[Any, Any]):
     def __str__(self) -> str:
         return f"<RemoteEnv {self._session.name}>"
 
-    def _exchange(self, request: bytes, call: str) -> tuple[Any, Any]:
-        if not self._in_use.acquire(False):
-            raise InvalidInput(TWO_THREADS)
-        try:
-            self._session.send(request, call)
-            if pause := YIELD_TO_OTHERS.get():
-                pause()
-            response, packed = self._session.receive("outcome")
-            if response.spaces:
-                self._follow_spaces(response.spaces)
-            outcome, agents = response.outcome, self._agents
-            verbatim = outcome.verbatim_observations
-            observations = unpack_rows(agents.observation_layouts, packed, verbatim, agents.form)
-            return observations[0], outcome
-        finally:
-            self._in_use.release()
-
     def _follow_spaces(self, serialized: bytes) -> None:
         self._agents.follow(serialized)
-        self._take_spaces([(self.observation_space, self.action_space)])
+        self._take_spaces()
 
-    def _take_spaces(self, before: Sequence[Any]) -> None:
-        agents = self._agents
-        [(self.observation_space, self.action_space)] = agents.spaces(before)
-        self._request = lambda action: agents.step_request(agents.action_layouts, (action,))
-        self._choice_request = lru_cache(maxsize=256, typed=True)(self._request)
+    def _take_spaces(self) -> None:
+        before, self._steps.has_new_spaces = (self.observation_space, self.action_space), False
+        [(self.observation_space, self.action_space)] = self._agents.spaces([before])
+        if self.observation_space is not before[0] or self.action_space is not before[1]:
+            self._steps = open_steps(self._worlds, self._agents)
 
 
 def require_one_agent(worlds: RemoteWorlds) -> None:

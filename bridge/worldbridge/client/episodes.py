@@ -3,20 +3,30 @@
 import copy
 import operator
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
+import numpy as np
 from gymnasium import Space
+from gymnasium.error import CustomSpaceError
+from gymnasium.vector.utils import iterate
+from numpy.typing import NDArray
 
 from worldbridge.client.worlds import read_map
 from worldbridge.protocol import wire
+from worldbridge.protocol.arrays import IN_PLACE_DTYPES
+from worldbridge.protocol.data_types import CODES
 from worldbridge.protocol.descriptions import give_generators
 from worldbridge.protocol.errors import InvalidInput, ProtocolError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.json_text import to_json
-from worldbridge.protocol.layouts import Layout, layout_of
+from worldbridge.protocol.layouts import ArrayLayout, Layout, layout_of
 from worldbridge.protocol.rows import Form, pack_rows
 from worldbridge.protocol.spaces import decode_space
 from worldbridge.protocol.values import decode_value, encode_value
+
+Actions = NDArray[Any] | list[Any]
+"""Some rows' actions: an array that `StepArrays` can hold, or else a list. Neither is checked."""
 
 
 class Agents:
@@ -60,6 +70,32 @@ class Agents:
         packed, verbatim = pack_rows(layouts, actions, "the action", self.form)
         return wire.step_request(b"".join(packed), verbatim, rest)
 
+    def split(self, actions: Any, space: Space[Any], rows: int) -> Actions:
+        """A batch of actions for like agents, whose batched space is `space`, by row."""
+        layout = self.action_layouts[0]
+        if (
+            type(actions) is np.ndarray
+            and isinstance(layout, ArrayLayout)
+            and actions.shape == (rows, *layout.shape)
+            and actions.dtype in IN_PLACE_DTYPES
+        ):
+            return actions
+        try:
+            each = list(iterate(space, actions))
+        except (TypeError, KeyError, IndexError, ValueError, CustomSpaceError):
+            each = []
+        if len(each) != rows:
+            raise InvalidInput(f"the actions must be a batch of {rows}: {space}")
+        return each
+
+    def batch_request(self, actions: Actions, rest: bytes) -> bytes:
+        """A request to step like agents, with their actions in it."""
+        layout: Any = self.action_layouts[0]
+        is_packed = isinstance(actions, np.ndarray) and actions.dtype == layout.dtype
+        if is_packed and layout.is_row_of_array and layout.in_range(actions):
+            return wire.step_request(actions.tobytes(), b"", rest)  # type: ignore[union-attr]
+        return self.step_request([layout] * len(actions), list(actions), rest)
+
     def reset_request(self, starts: Mapping[int, tuple[Any, Any]]) -> bytes:
         """A request to reset the worlds at these indices, each with its seed and its options."""
         python, request = self.form is Form.PYTHON, pb.Reset()
@@ -92,6 +128,14 @@ class Agents:
 
 RESTART = pb.Request(reset=pb.Reset(worlds=[pb.Reset.World()])).SerializeToString()
 """A request to reset a session's one world, with no seed and no options."""
+
+
+@cache
+def in_place_fields(action_dtype: np.dtype[Any] | None, buffer: int, **flags: bool) -> bytes:
+    """A serialized `Step` with only `in_place`. With no dtype, the actions are in the message."""
+    code = None if action_dtype is None else CODES[action_dtype]
+    in_place = pb.InPlace(action_type=code, buffer=buffer, **flags)
+    return pb.Step(in_place=in_place).SerializeToString()
 
 
 def read_scores(outcome: pb.Outcome, rows: int) -> tuple[list[float], list[bool], list[bool]]:

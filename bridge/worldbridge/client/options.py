@@ -21,11 +21,22 @@ class SessionOptions:
     """The env is of one world, and changes its spaces when that does."""
     spaces_may_differ: bool = False
     has_many_factories: bool = False
+    copy: bool = True
+    """Observations are the caller's own, and not views that the next call overwrites."""
+    compression: bool | None = None
+    """None asks for it unless the server is reached directly, on this machine."""
 
     def __post_init__(self) -> None:
         lanes = ("auto", "grpc", "local")
         if self.lane not in lanes:
             raise InvalidInput(f"there is no lane {self.lane!r}. {suggest(self.lane, lanes)}")
+        if not (self.compression is None or isinstance(self.compression, bool)):
+            raise InvalidInput(f"compression is True, False or None, not {self.compression!r}.")
+        if self.copy not in (True, False):
+            raise InvalidInput(
+                f"copy is True or False, not {self.copy!r}. Give a simulator's own setting of that "
+                "name as kwargs={'copy': ...}."
+            )
         if not (isinstance(self.timeout, int | float) and 0 < self.timeout <= 2e6):
             raise InvalidInput(f"timeout is seconds, above 0 and up to 2e6, not {self.timeout!r}.")
 

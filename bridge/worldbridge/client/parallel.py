@@ -1,13 +1,15 @@
 """A remote world with several agents as a PettingZoo `ParallelEnv`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 from gymnasium import Space
 
 from worldbridge.client.episodes import Agents, read_infos, read_scores, read_slots
 from worldbridge.client.forwarding import Forwarding
-from worldbridge.client.worlds import TWO_THREADS, RemoteWorlds
+from worldbridge.client.session import Reply
+from worldbridge.client.worlds import RemoteWorlds
 from worldbridge.protocol.errors import InvalidInput, needs_extra, suggest
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.rows import unpack_rows
@@ -28,7 +30,6 @@ class RemoteParallelEnv(Forwarding, ParallelEnv):  # type: ignore[misc]
 
     def __init__(self, worlds: RemoteWorlds) -> None:
         super().__init__(worlds)
-        self._session = worlds.sessions[0]
         self._agents = agents = Agents(worlds.description)
         self._is_shared = worlds.description.multi_agent
         self._takes_turns = worlds.description.takes_turns
@@ -104,16 +105,10 @@ class RemoteParallelEnv(Forwarding, ParallelEnv):  # type: ignore[misc]
         self.action_spaces = {name: pair[1] for name, pair in pairs.items()}
 
     def _exchange(self, request: bytes, call: str) -> list[ByAgent]:
-        if not self._worlds.in_use.acquire(False):
-            raise InvalidInput(TWO_THREADS)
-        try:
-            self._session.send(request, call)
-            return self._read(scored=call == "step")
-        finally:
-            self._worlds.in_use.release()
+        return self._worlds.exchange(call, bytes, request, partial(self._read, call == "step"))
 
-    def _read(self, scored: bool) -> list[ByAgent]:
-        response, packed = self._session.receive("outcome")
+    def _read(self, scored: bool, reply: Reply) -> list[ByAgent]:
+        response, packed = reply
         if response.spaces:
             self._follow_spaces(response.spaces)
         outcome, agents = response.outcome, self._agents

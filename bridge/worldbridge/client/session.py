@@ -4,12 +4,14 @@ import contextlib
 import os
 import socket
 import weakref
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 from worldbridge.client.options import SessionOptions
 from worldbridge.client.server_process import Server
 from worldbridge.protocol import wire
 from worldbridge.protocol.buffer import Buffer
+from worldbridge.protocol.compression import Decompressor
 from worldbridge.protocol.errors import (
     BridgeError,
     ConnectionFailed,
@@ -23,16 +25,34 @@ from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES, too_large
 from worldbridge.protocol.version import PROTOCOL_VERSION, SOFTWARE
 from worldbridge.transport.base import Transport
+from worldbridge.transport.channels import split_address
 from worldbridge.transport.grpc_stream import FORKED, Endpoint, GrpcTransport
 from worldbridge.transport.handshake import connect
-from worldbridge.transport.sockets import SPIN_SECONDS
+from worldbridge.transport.shared_memory import SharedMemoryTransport
+from worldbridge.transport.waiting import Spin
 from worldbridge.worlds.spec import WORLD_SEEDS
 
 Reply = tuple[pb.Response, Buffer]
 
+NOTHING_MORE: Reply = pb.Response(outcome=pb.Outcome(in_place=True)), b""
+"""The reply to a step whose results are all in the shared arrays."""
+SECONDS_BETWEEN_CHECKS = 0.1
+"""While a batch waits for one session, it looks this often for a death in the others."""
+
 _SECONDS_TO_MOVE = 2.0
 _SECONDS_TO_CLOSE = 12.0
 _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
+
+
+@dataclass
+class Siblings:
+    """What the sessions of one env know of each other."""
+
+    is_crowded: bool = False
+    """There is a worker for each core, so none may be kept busy with waiting."""
+    gives_way: bool = False
+    """Though it is crowded, all may wait busily if they yield."""
+    sessions: "weakref.WeakSet[Session]" = field(default_factory=weakref.WeakSet)
 
 
 class Session:
@@ -46,17 +66,25 @@ class Session:
         options: SessionOptions,
         worlds: range,
         server: Server | None,
-        is_crowded: bool,
+        siblings: Siblings,
     ) -> None:
         self._options, self._server, self._timeout = options, server, options.seconds_to_start
         self.name = server.name if server else f"the simulator at {endpoint.address}"
-        self.worlds, self._is_crowded = len(worlds), is_crowded
+        self.worlds, self._siblings, self._core_index = (
+            len(worlds),
+            siblings,
+            len(siblings.sessions),
+        )
+        siblings.sessions.add(self)
+        self.offers_arrays = self.has_arrays = self._watches_others = self._reports_death = False
+        self._decompressor: Decompressor | None = None
         self._stream = GrpcTransport(endpoint, shortest=min(options.timeout, _SECONDS_TO_CLOSE))
-        self._transport: Transport = self._stream
+        self.transport: Transport = self._stream
         self._transports: list[Transport] = [self._stream]
         self._release = weakref.finalize(self, _close_all, self._transports)
         self._unanswered: str | None = None
         self._ending: BridgeError | None = None
+        self._is_closed = False
         _sessions.add(self)
         request = pb.Open(
             protocol_version=PROTOCOL_VERSION,
@@ -65,13 +93,18 @@ class Session:
             render_mode=options.render_mode,
             local_host="" if options.lane == "grpc" else socket.gethostname(),
             verbatim=True,
-            crowded=is_crowded,
+            crowded=siblings.is_crowded,
+            core_index=self._core_index if siblings.gives_way else None,
             seeds=WORLD_SEEDS.get()[worlds.start : worlds.stop],
             python=True,
             follows_spaces=options.follows_spaces,
             spaces_may_differ=options.spaces_may_differ,
             heartbeat_name=self._stream.heartbeats.name,
         )
+        if options.compression is not False:
+            route = f"{socket.gethostname()}:{split_address(endpoint.address)[1]}"
+            request.compression.unless_local = "" if options.compression else route
+            request.compression.SetInParent()
         self.send(pb.Request(open=request).SerializeToString(), "open")
 
     def finish_opening(self) -> None:
@@ -84,35 +117,87 @@ class Session:
         if opened.wants_heartbeats:
             self._stream.start_heartbeats()
         if self._options.lane != "grpc" and opened.HasField("local_lane"):
-            self._move(opened.local_lane)
+            self._move(opened.local_lane, opened.offers_arrays)
+        if opened.compresses and self._options.compression is not False:
+            self._decompressor = Decompressor(self.description, self.worlds)
+        self._reports_death = opened.reports_death
         if self._options.lane == "local" and self.lane != "local":
             raise ConnectionFailed(f"{self.name} is not on this machine. Use lane='auto'.")
 
+    def watch_others(self) -> None:
+        """From now on, a death in the batch ends this session's wait, and `transport` can wait."""
+        if self.transport is self._stream and not self._watches_others:
+            self._stream.read_ahead()
+        self._watches_others = True
+
+    def use_arrays(self, request: pb.UseArrays, file: int) -> None:
+        """Send `use_arrays`, where `offers_arrays`."""
+        assert isinstance(self.transport, SharedMemoryTransport)
+        if self._unanswered is not None:
+            self.refuse()
+        self._unanswered, self.has_arrays = "use_arrays", True
+        try:
+            self.transport.send_with_file(pb.Request(use_arrays=request).SerializeToString(), file)
+        except BaseException as error:
+            self._fail(error)
+
     @property
     def lane(self) -> str:
-        return "grpc" if self._transport is self._stream else "local"
+        return "grpc" if self.transport is self._stream else "local"
 
     def send(self, request: bytes, call: str) -> None:
         if self._unanswered is not None:
-            self._refuse()
+            self.refuse()
         if len(request) > MAX_MESSAGE_BYTES:
             raise InvalidInput(too_large(f"the {call} request", len(request)))
         self._unanswered = call
         try:
-            self._transport.send([request], self._timeout)
+            self.transport.send([request], self._timeout)
         except BaseException as error:
             self._fail(error)
 
     def receive(self, expected: str, timeout: float | None = None) -> Reply:
         """The response, whose result is `expected`. Its observations last until the next `send`."""
         try:
-            reply = wire.read_response(self._transport.receive(timeout or self._timeout))
+            timeout = timeout or self._timeout
+            if self._watches_others and not self.transport.wait(
+                min(timeout, SECONDS_BETWEEN_CHECKS)
+            ):
+                timeout = self._wait_beside_others(timeout)
+            data = self.transport.receive(timeout)
+            if not data and self.has_arrays and expected == "outcome":
+                self._unanswered = None
+                return NOTHING_MORE
+            reply = wire.read_response(data)
+            if self._decompressor and (frame := reply[0].compressed):
+                reply = wire.read_response(self._decompressor.unpack(frame))
         except BaseException as error:
             self._fail(error)
+        if reply[0].outcome.in_place and not self.has_arrays:
+            self._fail(ProtocolError("it answered in place, with no arrays"))
         if not reply[0].HasField(expected):
             self._raise_reported(reply[0], expected)
         self._unanswered = None
         return reply
+
+    def require_alive(self) -> None:
+        """Raise if this session is known to be broken. It may have a call under way."""
+        if self._ending is not None:
+            if not self._is_closed:
+                self.refuse()
+        elif self.transport.has_hung_up():
+            try:
+                while self.transport is self._stream:  # The last response says why.
+                    error = wire.read_response(self._stream.receive(self._timeout))[0].error
+                    if error.kind == pb.Error.KIND_DIED:
+                        raise SimulatorDied(error.message)
+                raise ConnectionResetError
+            except BaseException as error:
+                self._fail(error)
+        elif self.transport is self._stream and self._reports_death:
+            is_in_call = self._unanswered is not None and not self._stream.wait(0)
+            if not is_in_call:  # In a call, the server sees a death itself.
+                self._stream.send([wire.IS_DEAD])
 
     @property
     def has_ended(self) -> bool:
@@ -139,9 +224,21 @@ class Session:
                     for _ in range(2):
                         self._stream.receive(_SECONDS_TO_CLOSE)
         finally:
+            self._is_closed = True
             self._end(ConnectionFailed("this env is closed."))
 
-    def _move(self, offer: pb.LocalLane) -> None:
+    def _wait_beside_others(self, timeout: float) -> float:
+        """Wait for the response, and give the time that is left to read it in."""
+        # Counted in turns, so that the time for which this process is suspended is left out.
+        while (timeout := timeout - SECONDS_BETWEEN_CHECKS) > 0:
+            for other in list(self._siblings.sessions):
+                if other is not self:
+                    other.require_alive()
+            if self.transport.wait(min(timeout, SECONDS_BETWEEN_CHECKS)):
+                return max(timeout, 1.0)
+        raise TimeoutError
+
+    def _move(self, offer: pb.LocalLane, offers_arrays: bool) -> None:
         if len(offer.greeting) != 32 or len(offer.secret) != 32 or offer.port >= 2**16:
             return
         with contextlib.suppress(OSError, ProtocolError), contextlib.ExitStack() as undo:
@@ -150,11 +247,17 @@ class Session:
             undo.callback(transport.close)
             transport.receive(_SECONDS_TO_MOVE)
             undo.pop_all()
-            transport.spin = 0 if self._is_crowded else SPIN_SECONDS
-            self._transport = transport
+            if not self._siblings.is_crowded:
+                transport.spin = Spin()
+            if isinstance(transport, SharedMemoryTransport):
+                self.offers_arrays = offers_arrays
+                if self._siblings.gives_way:
+                    transport.give_way()
+            self.transport = transport
             self._transports.insert(0, transport)
 
-    def _refuse(self) -> NoReturn:
+    def refuse(self) -> NoReturn:
+        """Raise why the session has ended. A call that is unanswered ends it."""
         self.abandon_call()
         assert self._ending is not None
         raise type(self._ending)(*self._ending.args)
@@ -169,7 +272,10 @@ class Session:
     def _fail(self, error: BaseException) -> NoReturn:
         """End the session because its lane failed, and raise the reason."""
         if self._ending is not None:
-            self._refuse()
+            self.refuse()
+        if isinstance(error, SimulatorDied | SimulatorTimeout):
+            self._end(error)
+            raise error
         if not isinstance(error, OSError | ProtocolError):
             self._end(self._interruption())
             raise error

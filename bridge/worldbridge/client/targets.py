@@ -34,6 +34,7 @@ def launched(
     *,
     lane: Lane = "auto",
     timeout: float = DEFAULT_TIMEOUT,
+    copy: bool = True,
     python: PathLike | None = None,
     plugins: Iterable[PathLike] = (),
     wrappers: Sequence[Wrapper] | None = None,
@@ -41,7 +42,7 @@ def launched(
     **settings: Any,
 ) -> Target:
     settings, wrappers = {**(kwargs or {}), **settings}, wrappers or ()
-    options = SessionOptions(lane, timeout, settings.pop("render_mode", None))
+    options = SessionOptions(lane, timeout, settings.pop("render_mode", None), copy=copy)
     options = dataclasses.replace(options, has_many_factories=isinstance(world, list | tuple))
     here, there = (check_wrappers(wrappers), ()) if wrappers and kind_of(world) else ((), wrappers)
     spec = WorldSpec.of(world, settings, plugins, None, import_path(python), there)
@@ -62,6 +63,8 @@ def connected(
     lane: Lane = "auto",
     timeout: float = DEFAULT_TIMEOUT,
     render_mode: str | None = None,
+    copy: bool = True,
+    compression: bool | None = None,
     token: str | None = None,
     tls: "Tls" = False,
     wrappers: Sequence[Wrapper] | None = None,
@@ -71,7 +74,16 @@ def connected(
     from worldbridge.transport.grpc_stream import Endpoint
 
     for name in unknown:
-        known = ["lane", "timeout", "render_mode", "wrappers", "token", "tls"]
+        known = [
+            "lane",
+            "timeout",
+            "render_mode",
+            "wrappers",
+            "token",
+            "tls",
+            "copy",
+            "compression",
+        ]
         raise InvalidInput(
             f"connect takes no {name!r}. {suggest(name, known)} A simulator's settings are chosen "
             "by whoever starts its server."
@@ -83,7 +95,9 @@ def connected(
     )
     if not addresses:
         raise InvalidInput("give at least one address.")
-    worlds = RemoteWorlds(SessionOptions(lane, timeout, render_mode))
+    worlds = RemoteWorlds(
+        SessionOptions(lane, timeout, render_mode, copy=copy, compression=compression)
+    )
     endpoints = [Endpoint(each, token, tls) for each in addresses]
     return Target(worlds, endpoints, check_wrappers(wrappers or ()))
 

@@ -1,58 +1,49 @@
 """Many remote worlds as one Gymnasium vector env."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.error import CustomSpaceError
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space, iterate
+from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from worldbridge.client.batches import Observations
 from worldbridge.client.env import require_one_agent
-from worldbridge.client.episodes import RESTART, Agents, read_infos, read_scores
+from worldbridge.client.episodes import Actions, Agents, in_place_fields
+from worldbridge.client.lending import Lender, buffers_for
 from worldbridge.client.remote import Remote
-from worldbridge.client.session import Reply, Session
+from worldbridge.client.results import Results
+from worldbridge.client.session import Session
+from worldbridge.client.stepping import BatchSteps
 from worldbridge.client.worlds import RemoteWorlds
 from worldbridge.protocol import wire
 from worldbridge.protocol.errors import InvalidInput
-from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.generic_bases import AnyVectorEnv
-from worldbridge.protocol.layouts import ArrayLayout
+from worldbridge.protocol.layouts import COPY, view
 from worldbridge.worlds.attributes import BatchAttributes
 from worldbridge.worlds.batch import Options, Seeds, rows_to_reset, spread_seeds
-from worldbridge.worlds.infos import merge_infos
 
 Batch = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
-
-_RESET_ON_END = pb.Step(reset_on_end=True).SerializeToString()
 
 
 class RemoteVector(Remote, BatchAttributes, AnyVectorEnv):
     """What is the same whether a vector env's rows are worlds or agents."""
 
+    _results: Results
+
     def __init__(self, worlds: RemoteWorlds, mode: AutoresetMode, rows_per_world: int) -> None:
         super().__init__(worlds)
         self._agents = Agents(worlds.description)
-        self._observation_layout = self._agents.observation_layouts[0]
-        self._action_layout = self._agents.action_layouts[0]
-        sizes = [session.worlds * rows_per_world for session in worlds.sessions]
-        bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
-        self._rows = dict(zip(worlds.sessions, itertools.starmap(range, bounds), strict=True))
-        self.num_envs = sum(sizes)
+        self._rows = worlds.rows(rows_per_world)
+        self.num_envs = worlds.count * rows_per_world
         self.autoreset_mode = self.metadata["autoreset_mode"] = mode
         self.single_observation_space, self.single_action_space = self._agents.spaces()[0]
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._observations = Observations(
-            self._observation_layout, self.num_envs, self._agents.form
-        )
+        self._take = COPY if worlds.options.copy else view
         self._has_started = False
         # A Python world says itself whether it can step before a reset.
         self._can_step = worlds.description.python and not worlds.description.multi_agent
-        self._forget_outcomes()
 
     def step(self, actions: Any) -> Batch:
         self.step_async(actions)
@@ -62,19 +53,20 @@ class RemoteVector(Remote, BatchAttributes, AnyVectorEnv):
         """Start a step and return at once, so that a learner can compute while the worlds step."""
         if not self._can_step:
             raise InvalidInput("call reset before step, and again after a step that failed.")
-        self._worlds.scatter(self._step_requests(self._split(actions)), "step")
+        each = self._agents.split(actions, self.action_space, self.num_envs)
+        self._worlds.start("step", self._step_requests, each)
 
     def step_wait(self, timeout: float | None = None) -> Batch:
         """The results of the step that `step_async` started. A timeout ends the sessions."""
         if self._worlds.awaited != "step":
             raise InvalidInput("call step_async before step_wait.")
-        self._forget_outcomes()
+        results = self._results
+        results.forget_infos()
         # If one world fails, the others' results are lost, and with them their episodes' ends.
         self._has_started = self._can_step = False
         self._read_steps(timeout)
         self._has_started = self._can_step = True
-        scores = self._rewards, self._terminated, self._truncated
-        return self._observations.batch(), *scores, self._merged_infos()
+        return self._step_observations(), *results.scores(), self._merged_infos()
 
     def reset(self, *, seed: Seeds = None, options: Options = None) -> Any:
         """Reset the worlds. `options` may be a list, with an item for each."""
@@ -89,10 +81,10 @@ class RemoteVector(Remote, BatchAttributes, AnyVectorEnv):
         """The results of the reset that `reset_async` started. A timeout ends the sessions."""
         if self._worlds.awaited != "reset":
             raise InvalidInput("call reset_async before reset_wait.")
-        self._forget_outcomes()
+        self._results.forget_infos()
         self._read_resets(timeout)
         self._has_started = self._can_step = True
-        return self._observations.batch(), self._merged_infos()
+        return self._observations(), self._merged_infos()
 
     def close(self, terminate: bool = False, **kwargs: Any) -> None:
         """Close the worlds. With `terminate`, one that is in a call is not waited for."""
@@ -102,7 +94,7 @@ class RemoteVector(Remote, BatchAttributes, AnyVectorEnv):
     def _read_resets(self, timeout: float | None) -> None:
         raise NotImplementedError
 
-    def _step_requests(self, actions: Any) -> dict[Session, bytes]:
+    def _step_requests(self, actions: Actions) -> Mapping[Session, bytes]:
         raise NotImplementedError
 
     def _read_steps(self, timeout: float | None) -> None:
@@ -114,73 +106,14 @@ class RemoteVector(Remote, BatchAttributes, AnyVectorEnv):
     def render(self) -> tuple[Any, ...]:
         return tuple(self._worlds.render())
 
-    def _split(self, actions: Any) -> NDArray[Any] | list[Any]:
-        """An array that is already packed actions, or else a list of them, still unchecked."""
-        layout = self._action_layout
-        if (
-            type(actions) is np.ndarray
-            and isinstance(layout, ArrayLayout)
-            and (actions.dtype, actions.shape) == (layout.dtype, (self.num_envs, *layout.shape))
-            and layout.in_range(actions)
-        ):
-            return actions
-        try:
-            rows = list(iterate(self.action_space, actions))
-        except (TypeError, KeyError, IndexError, ValueError, CustomSpaceError):
-            rows = []
-        if len(rows) != self.num_envs:
-            raise InvalidInput(
-                f"the actions must be a batch of {self.num_envs}: {self.action_space}"
-            )
-        return rows
+    def _observations(self) -> Any:
+        return self._results.observations.batch(self._take)
 
-    def _request(self, actions: NDArray[Any] | list[Any], rest: bytes) -> bytes:
-        if isinstance(actions, np.ndarray):
-            return wire.step_request(actions.tobytes(), b"", rest)
-        return self._agents.step_request([self._action_layout] * len(actions), actions, rest)
-
-    def _forget_outcomes(self) -> None:
-        self._rewards = np.zeros(self.num_envs)
-        self._terminated = np.zeros(self.num_envs, np.bool_)
-        self._truncated = np.zeros(self.num_envs, np.bool_)
-        self._infos: dict[int, dict[str, Any]] = {}
-        self._finals: dict[int, dict[str, Any]] = {}
-
-    def _take(self, rows: Sequence[int], reply: Reply, observed: list[int] | None = None) -> None:
-        """Keep the observations and infos of these rows."""
-        outcome = reply[0].outcome
-        seen = rows if observed is None else observed
-        self._observations.store(seen, reply[1], outcome.verbatim_observations)
-        if outcome.infos:
-            self._infos.update(zip(rows, read_infos(outcome, len(rows)), strict=True))
-
-    def _take_step(
-        self, rows: Sequence[int], reply: Reply, observed: list[int] | None = None
-    ) -> list[int]:
-        """Keep a step's results, and give the rows whose episodes it ended."""
-        self._take(rows, reply, observed)
-        rewards, terminated, truncated = read_scores(reply[0].outcome, len(rows))
-        where = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
-        self._rewards[where] = rewards
-        ended: set[int] = set()
-        for flags, column in (terminated, self._terminated), (truncated, self._truncated):
-            for row in itertools.compress(rows, flags) if True in flags else ():
-                column[row] = True
-                ended.add(row)
-        if ended and self.autoreset_mode is AutoresetMode.SAME_STEP:
-            for row in ended:
-                final = self._observations.row(row)
-                self._finals[row] = {"final_obs": final, "final_info": self._infos.pop(row, {})}
-        return sorted(ended)
+    def _step_observations(self) -> Any:
+        return self._observations()
 
     def _merged_infos(self) -> dict[str, Any]:
-        infos = self._infos
-        for row, final in self._finals.items():
-            infos[row] = final | infos.get(row, {})
-        if not infos:
-            return {}
-        rows = sorted(infos)
-        return merge_infos(rows, [infos[row] for row in rows], self.num_envs, self.infos_as_given)
+        return self._results.merged_infos(self.infos_as_given)
 
 
 class RemoteVectorEnv(RemoteVector):
@@ -189,79 +122,89 @@ class RemoteVectorEnv(RemoteVector):
     def __init__(self, worlds: RemoteWorlds, mode: AutoresetMode) -> None:
         require_one_agent(worlds)
         super().__init__(worlds, mode, rows_per_world=1)
-        self._ended: dict[Session, list[int]] = {session: [] for session in self._rows}
+        layout: Any = self._agents.observation_layouts[0]
+        # A partial reset after a loan costs a round trip, and with no autoreset they are many.
+        lends = worlds.options.copy and mode is not AutoresetMode.DISABLED
+        buffers = buffers_for(layout, self.num_envs) if lends else 1
+        self._steps = steps = BatchSteps(worlds, self._agents, mode, buffers)
+        self._results, self._ended = steps.results, steps.arrays.ended
+        self._lender, self._buffer, self._is_lent = None, 0, False
+        if buffers > 1 and steps.is_all_in_place:
+            self._lender = Lender(steps.arrays, (self.num_envs, *layout.shape), layout.dtype)
 
     def reset_async(self, seed: Seeds = None, options: Options = None) -> None:
         seeds = spread_seeds(seed, self.num_envs)
         chosen, each = rows_to_reset(options, self.num_envs, self._has_started)
+        if len(chosen) < self.num_envs:
+            self._recover_observations()
         rows = {s: [row for row in chosen if row in own] for s, own in self._rows.items()}
         self._start_resets({session: own for session, own in rows.items() if own}, seeds, each)
+        if self._is_lent:
+            self._use_buffer(0)
 
     def _get_turns(self) -> list[Any]:
         # With each observation, which a partial reset returns for the worlds that it leaves alone.
+        self._recover_observations()
+        observations = self._results.observations
         return [
-            (row in self._ended[session], [self._observations.row(row)] * self._has_started)
-            for session, own in self._rows.items()
-            for row in own
+            (ended, [observations.row(row)] * self._has_started)
+            for row, ended in enumerate(self._ended.tolist())
         ]
 
     def _set_turns(self, turns: list[Any]) -> None:
         # In format 1, a batch with wrappers was saved as single envs, which have no turns.
         turns = [turn or (False, None) for turn in turns]
-        self._ended = {s: [row for row in own if turns[row][0]] for s, own in self._rows.items()}
+        self._recover_observations()
+        self._ended[:] = [ended for ended, _ in turns]
         for row, (_, observation) in enumerate(turns):
             if isinstance(observation, bytes):  # As in format 1.
-                self._observations.store([row], observation, b"")
+                self._results.observations.store([row], observation, b"")
             elif observation:
-                self._observations.put(row, observation[0])
+                self._results.observations.samples[row] = observation[0]
 
     def _start_resets(
         self, rows: Mapping[Session, list[int]], seeds: Sequence[Any], options: Sequence[Any]
     ) -> None:
-        requests = {
-            session: self._agents.reset_request(
-                {row - self._rows[session].start: (seeds[row], options[row]) for row in own}
-            )
-            for session, own in rows.items()
-        }
+        requests = {s: self._steps.reset_request(s, own, seeds, options) for s, own in rows.items()}
         self._worlds.scatter(requests, "reset")
         self._resetting = rows
 
     def _read_resets(self, timeout: float | None) -> None:
-        def read(session: Session, reply: Reply) -> None:
-            rows = self._resetting[session]
-            self._ended[session] = sorted({*self._ended[session]} - {*rows})
-            self._take(rows, reply)
+        rows, read = self._resetting, self._steps.read_reset
+        self._worlds.gather(rows, "outcome", lambda s, reply: read(rows[s], reply), timeout)
 
-        self._worlds.gather(self._resetting, "outcome", read, timeout)
-
-    def _step_requests(self, actions: Any) -> dict[Session, bytes]:
-        requests = {}
-        for session, rows in self._rows.items():
-            rest = _RESET_ON_END if self.autoreset_mode is AutoresetMode.SAME_STEP else b""
-            if ended := self._ended[session]:
-                if self.autoreset_mode is not AutoresetMode.NEXT_STEP:
-                    raise InvalidInput(f"world {ended[0]} has ended: reset it, with reset_mask.")
-                if len(rows) == 1:
-                    requests[session] = RESTART
-                    continue
-                rest = pb.Step(reset_instead=[r - rows.start for r in ended]).SerializeToString()
-            requests[session] = self._request(actions[rows.start : rows.stop], rest)
+    def _step_requests(self, actions: Actions) -> Mapping[Session, bytes]:
+        if self.autoreset_mode is AutoresetMode.DISABLED and True in self._ended.tobytes():
+            raise InvalidInput(
+                f"world {self._ended.argmax()} has ended: reset it, with reset_mask."
+            )
+        if not self._lender:
+            return self._steps.step_requests(actions, 0)
+        requests = self._steps.step_requests(actions, buffer := self._lender.free_buffer())
+        self._use_buffer(buffer)
         return requests
 
     def _read_steps(self, timeout: float | None) -> None:
-        self._worlds.gather(self._rows, "outcome", self._read_step, timeout)
-        if self._finals and (left := {s: rows for s, rows in self._ended.items() if rows}):
+        self._worlds.gather(self._rows, "outcome", self._steps.read_step, timeout)
+        if self._results.finals and True in self._ended.tobytes():
+            left = {s: ended for s, own in self._rows.items() if (ended := self._steps.ended(own))}
             self._start_resets(left, [None] * self.num_envs, [None] * self.num_envs)
             self._read_resets(timeout)
 
-    def _read_step(self, session: Session, reply: Reply) -> None:
-        rows, outcome = self._rows[session], reply[0].outcome
-        if len(rows) == 1 and self._ended[session]:
-            self._take(rows, reply)
-            self._ended[session] = []
-            return
-        ended = self._ended[session] = self._take_step(rows, reply)
-        if ended and outcome.HasField("next_episodes"):
-            self._take(ended, (outcome.next_episodes, outcome.next_episodes.observations))
-            self._ended[session] = []
+    def _step_observations(self) -> Any:
+        if self._lender and self._buffer and self._steps.was_all_in_place:
+            self._is_lent = True
+            return self._lender.lend(self._buffer)
+        return self._observations()
+
+    def _use_buffer(self, buffer: int) -> None:
+        self._buffer, self._is_lent = buffer, False
+        self._results.observations.records = self._steps.arrays.observations[buffer]
+
+    def _recover_observations(self) -> None:
+        """Have the workers repeat what was lent, since the caller may have written to that."""
+        if self._is_lent:
+            request = wire.step_fields(in_place_fields(None, 0, repeat=True))
+            self._worlds.scatter(dict.fromkeys(self._rows, request), "step")
+            self._worlds.gather(self._rows, "outcome", lambda *_: None)
+            self._use_buffer(0)

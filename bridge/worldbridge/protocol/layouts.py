@@ -4,7 +4,7 @@ import inspect
 import math
 import reprlib
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import singledispatch
 from typing import Any
 
@@ -22,6 +22,14 @@ _LENT_BYTES = 4096
 _DISCRETE_TAKES_DTYPE = "dtype" in inspect.signature(spaces.Discrete.__init__).parameters
 # Items that take no bytes are the only ones whose count the message's size does not bound.
 _MOST_EMPTY_ITEMS = 256
+
+Take = Callable[[NDArray[Any]], NDArray[Any]]
+COPY: Take = np.ndarray.copy
+
+
+def view(array: NDArray[Any]) -> NDArray[Any]:
+    """The `Take` that copies only a field which is out of alignment, as torch refuses those."""
+    return array.view() if array.flags.aligned else array.copy()
 
 
 class SpaceMismatch(Exception):
@@ -57,8 +65,12 @@ class Layout:
         """Whether a `record`, or an array of them, holds only choices that the space has."""
         raise NotImplementedError
 
-    def batch(self, records: NDArray[Any]) -> Any:
-        """A new batch, as Gymnasium's vector envs shape one, from an array of `record`."""
+    def batch(self, records: NDArray[Any], take: Take) -> Any:
+        """An array of `record` as Gymnasium's vector envs shape it, with `take` of each array."""
+        raise NotImplementedError
+
+    def sample(self, records: NDArray[Any], row: int, take: Take) -> Any:
+        """One row of an array of `record`, with `take` of each array."""
         raise NotImplementedError
 
 
@@ -113,8 +125,11 @@ class ArrayLayout(Layout):
             raise ValueError("out of range")
         return array, offset + self.size
 
-    def batch(self, records: NDArray[Any]) -> Any:
-        return records.copy()
+    def batch(self, records: NDArray[Any], take: Take) -> Any:
+        return take(records)
+
+    def sample(self, records: NDArray[Any], row: int, take: Take) -> Any:
+        return take(records[row, ...])
 
 
 class DiscreteLayout(ArrayLayout):
@@ -144,6 +159,9 @@ class DiscreteLayout(ArrayLayout):
             raise ValueError("out of range")
         return self._type(number), offset + self.size
 
+    def sample(self, records: NDArray[Any], row: int, take: Take) -> Any:
+        return records[row]
+
 
 class TextLayout(Layout):
     def pack(self, sample: Any, parts: list[Buffer]) -> bool:
@@ -168,7 +186,9 @@ class TupleLayout(Layout):
         records = [layout.record for _, layout in self._items]
         if records and all(record is not None and record.itemsize for record in records):
             self.record = np.dtype([(f"f{i}", record) for i, record in enumerate(records)])
-        self._choices = [(f"f{i}", it) for i, (_, it) in enumerate(self._items) if it.has_choices]
+        self.fields = [(f"f{i}", layout) for i, (_, layout) in enumerate(self._items)]
+        """Each item's name in `record`, and its layout."""
+        self._choices = [(field, layout) for field, layout in self.fields if layout.has_choices]
         self.has_choices = bool(self._choices)
 
     def in_range(self, records: NDArray[Any], /) -> bool:
@@ -200,10 +220,17 @@ class TupleLayout(Layout):
             items.append(item)
         return self._assemble(items), offset
 
-    def batch(self, records: NDArray[Any]) -> Any:
-        return self._assemble(
-            [layout.batch(records[f"f{i}"]) for i, (_, layout) in enumerate(self._items)]
-        )
+    def columns(self, samples: Sequence[Any]) -> list[list[Any]]:
+        """For each item, its part of every sample."""
+        for sample in samples:
+            self._is_exact(sample)
+        return [[sample[key] for sample in samples] for key, _ in self._items]
+
+    def batch(self, records: NDArray[Any], take: Take) -> Any:
+        return self._assemble([item.batch(records[field], take) for field, item in self.fields])
+
+    def sample(self, records: NDArray[Any], row: int, take: Take) -> Any:
+        return self._assemble([it.sample(records[field], row, take) for field, it in self.fields])
 
 
 class DictLayout(TupleLayout):

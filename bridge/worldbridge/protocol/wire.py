@@ -16,6 +16,7 @@ from worldbridge.protocol.errors import ProtocolError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 
 GET_OUTPUT = pb.Request(get_output=pb.GetOutput()).SerializeToString()
+IS_DEAD = pb.Request(get_output=pb.GetOutput(only_if_dead=True)).SerializeToString()
 HEARTBEAT = pb.Request(heartbeat=pb.Heartbeat()).SerializeToString()
 
 _STEP = pb.Request.STEP_FIELD_NUMBER
@@ -25,6 +26,7 @@ _OBSERVATIONS = pb.Response.OBSERVATIONS_FIELD_NUMBER
 _OUTCOME = pb.Response.OUTCOME_FIELD_NUMBER
 _INFOS = pb.Outcome.INFOS_FIELD_NUMBER
 _VERBATIM_OBSERVATIONS = pb.Outcome.VERBATIM_OBSERVATIONS_FIELD_NUMBER
+_IN_PLACE = pb.Outcome(in_place=True).SerializeToString()
 _SPLICED_BYTES = 4096
 _parse_response = pb.Response.FromString
 
@@ -45,6 +47,11 @@ def step_request(packed: bytes, verbatim: bytes, rest: bytes = b"") -> bytes:
         step = field_header(_VERBATIM_ACTIONS, len(verbatim)) + verbatim + rest
     else:
         step = field_header(_ACTIONS, len(packed)) + packed + rest
+    return field_header(_STEP, len(step)) + step
+
+
+def step_fields(step: bytes) -> bytes:
+    """The `Request` of a serialized `Step`."""
     return field_header(_STEP, len(step)) + step
 
 
@@ -77,6 +84,12 @@ def outcome_response(
         rest += field_header(_INFOS, len(infos)) + infos
     size = sum(map(len, packed))
     return [field_header(_OBSERVATIONS, size), *packed, field_header(_OUTCOME, len(rest)), rest]
+
+
+def in_place_response(infos: bytes) -> list[Buffer]:
+    """The parts of a `Response` whose outcome is in the shared arrays, but for its infos."""
+    rest = _IN_PLACE + field_header(_INFOS, len(infos)) + infos
+    return [field_header(_OUTCOME, len(rest)) + rest]
 
 
 def next_episodes(response: list[Buffer]) -> list[Buffer]:

@@ -54,6 +54,7 @@ def serving(simulator: Simulator, access: Access, describe_first: bool) -> Itera
         services = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(services, server)
         address = _bind(server, access)
+        sessions.port = split_address(address)[1]
         if describe_first:
             sessions.describe()
         server.start()

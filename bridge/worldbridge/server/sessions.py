@@ -11,6 +11,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from worldbridge.protocol import wire
+from worldbridge.protocol.compression import Compressor
 from worldbridge.protocol.errors import (
     BridgeError,
     ConnectionFailed,
@@ -48,6 +49,8 @@ class Sessions:
         self._describing = threading.Lock()
         self._description: bytes | None = None
         self.is_stopping = False
+        self.port = 0
+        """The port that the server listens on."""
 
     def describe(self) -> bytes:
         """A serialized `Description`. It opens a session to find out, the first time."""
@@ -66,20 +69,29 @@ class Sessions:
                     if not context.add_callback(worker.abandon):
                         return
                     is_leased = self._is_shared and _may_be_tunnelled(request.open, context)
-                    opened = self._open(worker, request, is_leased)
+                    response = self._open(worker, request)
+                    pack: Callable[[bytes], bytes] = bytes
+                    if response.HasField("opened"):
+                        opened = response.opened
+                        opened.wants_heartbeats, opened.reports_death = is_leased, True
+                        opened.compresses = self._should_compress(request.open, context)
+                        if opened.compresses:
+                            pack = Compressor(opened.description, request.open.worlds).pack
                     if is_leased:
                         lease.start()
-                    yield opened
+                    yield response.SerializeToString()
                     for data in requests:
                         if data == wire.HEARTBEAT:
                             lease.heartbeats += 1
                         elif data == wire.GET_OUTPUT:
                             yield pb.Response(output=worker.output()).SerializeToString()
+                        elif data == wire.IS_DEAD:
+                            worker.require_alive(0)
                         else:
                             lease.activity += 1
-                            response = worker.exchange(data)
+                            answer = worker.exchange(data)
                             lease.activity += 1
-                            yield response
+                            yield pack(answer)
                 finally:
                     lease.end()
                     # Stopping a shared server abandons sessions that are only in mid-step.
@@ -100,7 +112,7 @@ class Sessions:
         finally:
             self._free_slots.release()
 
-    def _open(self, worker: Worker, request: pb.Request, is_leased: bool = False) -> bytes:
+    def _open(self, worker: Worker, request: pb.Request) -> pb.Response:
         try:
             response = pb.Response.FromString(worker.exchange(request.SerializeToString()))
         except DecodeError:
@@ -108,7 +120,6 @@ class Sessions:
                 f"{worker.name} does not speak worldbridge's protocol."
             ) from None
         if response.HasField("opened"):
-            response.opened.wants_heartbeats = is_leased
             description = response.opened.description
             description.name = self._simulator.name
             if self._description is None and not request.open.python:
@@ -119,7 +130,12 @@ class Sessions:
             response.error.see_output = False
             with contextlib.suppress(BridgeError):
                 response.error.message += f"\n{worker.output()}"
-        return response.SerializeToString()
+        return response
+
+    def _should_compress(self, request: pb.Open, context: grpc.ServicerContext) -> bool:
+        # A tunnel or a proxy arrives on loopback too, but under another host's name or port.
+        is_direct = request.compression.unless_local == f"{socket.gethostname()}:{self.port}"
+        return request.HasField("compression") and not (is_direct and _is_on_loopback(context))
 
     def _describe_anew(self) -> bytes:
         request = pb.Request(open=pb.Open(protocol_version=PROTOCOL_VERSION))
@@ -128,7 +144,7 @@ class Sessions:
             worker = self._simulator.start_worker("")
             try:
                 with _after(_SECONDS_TO_DESCRIBE, worker.abandon):
-                    response = pb.Response.FromString(self._open(worker, request))
+                    response = self._open(worker, request)
             except BridgeError:
                 if worker.is_abandoned:
                     late = f"{name} was still starting after {_SECONDS_TO_DESCRIBE} s."
@@ -145,9 +161,12 @@ class Sessions:
 
 def _may_be_tunnelled(request: pb.Open, context: grpc.ServicerContext) -> bool:
     """Whether the client can send heartbeats, and may be behind a tunnel that ends here."""
-    host = unquote(context.peer()).partition(":")[2].rpartition(":")[0]
     can_send = re.fullmatch("[0-9a-f]{32}", request.heartbeat_name) is not None
-    return heartbeats.IS_SUPPORTED and can_send and is_loopback(host)
+    return heartbeats.IS_SUPPORTED and can_send and _is_on_loopback(context)
+
+
+def _is_on_loopback(context: grpc.ServicerContext) -> bool:
+    return is_loopback(unquote(context.peer()).partition(":")[2].rpartition(":")[0])
 
 
 def _read_open(requests: Iterator[bytes], context: grpc.ServicerContext) -> pb.Request:

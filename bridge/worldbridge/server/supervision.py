@@ -50,9 +50,13 @@ class Worker:
 
     def output(self) -> str:
         """What the worker has printed lately. Raises if it is dead."""
-        if self._transport is None or self._transport.has_ended(0.05):
-            raise self.cause_of_death()
+        self.require_alive(0.05)
         return ""
+
+    def require_alive(self, seconds: float) -> None:
+        """Raise the cause of death of a worker that is between calls, if it is dead by then."""
+        if self._transport is None or self._transport.has_ended(seconds):
+            raise self.cause_of_death()
 
     def abandon(self) -> None:
         """Give up on the worker, and wake the thread that waits for it. It does not block."""

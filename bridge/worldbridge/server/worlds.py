@@ -2,7 +2,7 @@
 
 import struct
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,49 +11,19 @@ import numpy as np
 from worldbridge.protocol import wire
 from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.descriptions import describe_spec
-from worldbridge.protocol.errors import InvalidInput, SimulatorError, suggest
+from worldbridge.protocol.errors import InvalidInput, SimulatorError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import Layout, layout_of
-from worldbridge.protocol.limits import MAX_WORLDS_PER_SESSION
-from worldbridge.protocol.rows import Form, pack_rows, unpack_rows
+from worldbridge.protocol.rows import Form, pack_rows
 from worldbridge.protocol.spaces import decode_space, encode_space
 from worldbridge.protocol.values import decode_value, encode_value, is_value
 from worldbridge.protocol.version import PROTOCOL_VERSION, SOFTWARE
 from worldbridge.server.space_watch import SpaceWatch
 from worldbridge.worlds.attributes import Action, Layer
-from worldbridge.worlds.batch import require_like_spaces
-from worldbridge.worlds.shared import UNOBSERVED, Report, SharedWorld
-from worldbridge.worlds.spec import seeding_worlds
 
 Parts = list[Buffer]
 
 _ADD_A_METHOD = "To use such an object, give the world or a wrapper a method that does so."
-
-
-def open_worlds(name: str, make: Callable[..., Any], request: pb.Open) -> "Worlds":
-    """Make the worlds that a session asks for. `make` takes a world's place in its batch."""
-    mode = request.render_mode
-    keywords = {"render_mode": mode} if mode else {}
-
-    def make_one(index: int) -> Any:
-        with seeding_worlds(request.seeds[index : index + 1]):
-            return make(request.first_world + index, **keywords)
-
-    first = make_one(0)
-    modes, chosen = first.metadata.get("render_modes", []), _render_mode_of(first)
-    is_taken = mode == chosen or (mode in modes and first.takes_render_mode)
-    if mode and not (is_taken and mode in (modes or [mode])):
-        first.close()
-        if mode in modes:
-            raise InvalidInput(
-                f"{name} takes no 'render_mode', and makes worlds whose mode is {chosen!r}. "
-                "Choose the mode inside it."
-            )
-        raise InvalidInput(f"{name} has no render mode {mode!r}. {suggest(mode, modes)}")
-    if isinstance(first, SharedWorld):
-        return SharedWorlds(name, first, request)
-    others = [make_one(index) for index in range(1, request.worlds)]
-    return SingleAgentWorlds(name, [first, *others], request)
 
 
 class Worlds:
@@ -74,7 +44,7 @@ class Worlds:
                 parameters=encode_value(first.parameters, f"{name}'s parameters"),
                 data_keys=first.data_keys,
                 render_modes=[mode for mode in first.metadata.get("render_modes", []) if mode],
-                render_mode=_render_mode_of(first),
+                render_mode=render_mode_of(first),
                 metadata=encode_value(metadata, python=request.python),
                 has_state=first.has_state,
                 sources=first.sources if request.seeds else None,
@@ -178,8 +148,10 @@ class Worlds:
             packed, verbatim = pack_rows(layouts, observations, "its observation", self._form)
         except InvalidInput as error:
             raise SimulatorError(str(error)) from None
-        packed_infos = self._sent(list(infos), "its info") if any(infos) else b""
-        return wire.outcome_response(packed, verbatim, packed_infos, rest)
+        return wire.outcome_response(packed, verbatim, self._pack_infos(infos), rest)
+
+    def _pack_infos(self, infos: Sequence[Any]) -> bytes:
+        return self._sent(list(infos), "its info") if any(infos) else b""
 
     def _describe_spaces(self, watch: SpaceWatch) -> pb.Description:
         generators = watch.take()
@@ -215,105 +187,6 @@ class Worlds:
         return [pb.Response(values=self._sent(values, what)).SerializeToString()]
 
 
-class SingleAgentWorlds(Worlds):
-    """A batch of Gymnasium envs."""
-
-    def __init__(self, name: str, worlds: list[Any], request: pb.Open) -> None:
-        require_like_spaces(worlds, request.spaces_may_differ)
-        super().__init__(name, worlds, ["agent_0"], request)
-        self.description.max_worlds = MAX_WORLDS_PER_SESSION
-
-    def step(self, request: pb.Step) -> Parts:
-        worlds = self._worlds
-        actions = unpack_rows(
-            self._action_layouts, request.actions, request.verbatim_actions, self._form
-        )
-        spaces = b""
-        if len(worlds) == 1:
-            reports = [worlds[0].step(actions[0])]
-            if self._watch and self._watch.is_replaced():
-                spaces = self._new_spaces()
-        else:
-            restarting = set(request.reset_instead[:])
-            reports = [
-                _as_report(*world.reset()) if index in restarting else world.step(actions[index])
-                for index, world in enumerate(worlds)
-            ]
-        try:
-            observations, rewards, terminated, truncated, infos = zip(*reports)  # noqa: B905
-        except (TypeError, ValueError):
-            raise SimulatorError(
-                "step must return observation, reward, terminated, truncated and info, as in "
-                "Gymnasium. An env for the old Gym returns four values."
-            ) from None
-        scores = _scores(rewards, terminated, truncated)
-        parts = self._outcome(self._observation_layouts, observations, infos, scores)
-        if spaces:
-            parts.append(spaces)
-        if (any(terminated) or any(truncated)) and request.reset_on_end:
-            # Joined first: a world may reuse its observation's array for the next episode.
-            parts = [b"".join(parts)]
-            ended_worlds = [w for i, w in enumerate(worlds) if terminated[i] or truncated[i]]
-            parts += wire.next_episodes(self._started([world.reset() for world in ended_worlds]))
-        return parts
-
-    def reset(self, request: pb.Reset) -> Parts:
-        starts = self._starts(request)
-        firsts = [world.reset(seed=seed, options=options) for world, seed, options in starts]
-        spaces = self._new_spaces()
-        return [*self._started(firsts), spaces]
-
-    def _started(self, starts: list[tuple[Any, Any]]) -> Parts:
-        observations, infos = zip(*starts, strict=True)
-        return self._outcome(self._observation_layouts, observations, infos, b"")
-
-
-class SharedWorlds(Worlds):
-    """One PettingZoo env."""
-
-    def __init__(self, name: str, world: SharedWorld, request: pb.Open) -> None:
-        super().__init__(name, [world], world.agents, request)
-        self.description.multi_agent = True
-        self.description.takes_turns = world.takes_turns
-        self.description.max_worlds = 1
-        self._world = world
-        self._slots = {agent: slot for slot, agent in enumerate(world.agents)}
-
-    def step(self, request: pb.Step) -> Parts:
-        slots, agents = request.slots[:], self._world.agents
-        if max(slots, default=0) >= len(agents):
-            raise InvalidInput(f"slots go from 0 to {len(agents) - 1}.")
-        layouts = [self._action_layouts[slot] for slot in slots]
-        actions = unpack_rows(layouts, request.actions, request.verbatim_actions, self._form)
-        by_agent = {agents[slot]: action for slot, action in zip(slots, actions, strict=True)}
-        return self._report(self._world.step(by_agent), scored=True)
-
-    def reset(self, request: pb.Reset) -> Parts:
-        _, seed, options = self._starts(request)[0]
-        reports = self._world.start(seed, options)
-        spaces = self._new_spaces()
-        return [*self._report(reports, scored=False), spaces]
-
-    def _report(self, reports: dict[Any, Report], scored: bool) -> Parts:
-        if not self._is_python:
-            reports = {name: each for name, each in reports.items() if each[0] is not UNOBSERVED}
-        slots = sorted(self._slots[agent] for agent in reports)
-        rows = [reports[self._world.agents[slot]] for slot in slots]
-        _, rewards, terminated, truncated, infos = list(zip(*rows, strict=True)) or [()] * 5
-        waiting = sorted(self._slots[agent] for agent in self._world.waiting())
-        seen = {
-            slot: row[0] for slot, row in zip(slots, rows, strict=True) if row[0] is not UNOBSERVED
-        }
-        unobserved = (
-            [slot for slot in slots if slot not in seen] if len(seen) < len(slots) else None
-        )
-        rest = pb.Outcome(slots=slots, waiting=waiting, unobserved=unobserved).SerializeToString()
-        if scored:
-            rest += _scores(rewards, terminated, truncated)
-        layouts = [self._observation_layouts[slot] for slot in seen]
-        return self._outcome(layouts, list(seen.values()), infos, rest)
-
-
 def _get_part(world: Any, part: int) -> Any:
     if part == pb.STATE_PART_WRAPPERS:
         return world.get_wrapper_states()[0]
@@ -327,11 +200,9 @@ def _set_part(world: Any, state: Any, request: pb.SetState) -> Any:
     return world.set_random_state(state) if is_random else world.set_state(state)
 
 
-def _as_report(observation: Any, info: dict[str, Any]) -> Report:
-    return observation, 0.0, False, False, info
-
-
-def _scores(rewards: Sequence[Any], terminated: Sequence[Any], truncated: Sequence[Any]) -> bytes:
+def pack_scores(
+    rewards: Sequence[Any], terminated: Sequence[Any], truncated: Sequence[Any]
+) -> bytes:
     try:
         return wire.pack_scores(rewards, terminated, truncated)
     except (struct.error, TypeError, ValueError):
@@ -350,14 +221,14 @@ def _seed_of(start: pb.Reset.World) -> Any:
     return start.seed if start.HasField("seed") else None
 
 
-def _render_mode_of(world: Any) -> str | None:
+def render_mode_of(world: Any) -> str | None:
     mode = getattr(world.env, "render_mode", None)
     return mode if isinstance(mode, str) else None
 
 
 def _render(world: Any) -> Any:
     # An env with no mode may still draw, and one that cannot has been asked for nothing.
-    with suppress(*(() if _render_mode_of(world) else (NotImplementedError,))):
+    with suppress(*(() if render_mode_of(world) else (NotImplementedError,))):
         return world.render()
 
 

@@ -3,6 +3,7 @@
 import math
 import os
 import queue
+import socket
 import threading
 import time
 import weakref
@@ -25,6 +26,7 @@ from worldbridge.transport.channels import (
     split_address,
 )
 from worldbridge.transport.heartbeats import HEARTBEAT_SECONDS, HeartbeatCount
+from worldbridge.transport.waiting import poller
 
 Tls = bool | str | os.PathLike[str]
 
@@ -100,7 +102,12 @@ class Endpoint:
 
 
 class GrpcTransport:
-    """Carries serialized requests and responses. A timeout under `shortest` costs a wake-up."""
+    """Carries serialized requests and responses. A timeout under `shortest` costs a wake-up.
+
+    Only `receive` can wait for a response, until `read_ahead` is called.
+    """
+
+    socket: socket.socket
 
     def __init__(self, endpoint: Endpoint, shortest: float) -> None:
         self._endpoint = endpoint
@@ -108,11 +115,12 @@ class GrpcTransport:
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         session: Any = self._channel.stream_stream(f"/{SERVICE}/Session")
         self._responses = session(iter(self._requests.get, None), metadata=metadata)
-        self._was_connected = self._timed_out = False
+        self._was_connected = self._timed_out = self._has_ended = False
         self._due: float | None = None
         self._shortest, self._is_closed, self._wake = shortest, False, threading.Event()
         self.heartbeats = HeartbeatCount()
         self._next_heartbeat = math.inf
+        self._arrived: queue.SimpleQueue[bytes | Exception] | None = None
         _open_streams.add(self)
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -126,18 +134,33 @@ class GrpcTransport:
         if timeout < self._shortest:
             self._wake.set()
         try:
-            response: bytes = next(self._responses)
-        except grpc.RpcError as error:
-            if self._timed_out:
-                raise TimeoutError from None
-            raise self._endpoint.explain(error, self._was_connected) from None
-        except StopIteration:
-            address = self._endpoint.address
-            raise ConnectionFailed(f"the server at {address} ended the session.") from None
+            if self._arrived is None:
+                return self._read()
+            self.socket.recv(1)
+            if isinstance(response := self._arrived.get(), Exception):
+                self._arrived.put(response)
+                raise response
+            return response
         finally:
             self._due = None
-        self._was_connected = True
-        return response
+
+    def read_ahead(self) -> None:
+        """Take responses on a thread, so that this stream can be waited for beside others."""
+        self.socket, waker = socket.socketpair()
+        self._arrived, self._poll = queue.SimpleQueue(), poller([self.socket])
+        threading.Thread(target=self._read_all, args=[self._arrived, waker], daemon=True).start()
+
+    def wait(self, timeout: float) -> bool:
+        return bool(self._poll(1000 * timeout))
+
+    def expect_wakeup(self) -> bool:
+        return False
+
+    def take_wakeup(self) -> bool:
+        return True
+
+    def has_hung_up(self) -> bool:
+        return self._has_ended
 
     def start_heartbeats(self) -> None:
         self.heartbeats.advance()
@@ -155,7 +178,32 @@ class GrpcTransport:
         self.heartbeats.close()
         self._responses.cancel()
         self._channel.close()
+        if self._arrived:
+            self.socket.close()
         _open_streams.discard(self)
+
+    def _read(self) -> bytes:
+        try:
+            response: bytes = next(self._responses)
+        except grpc.RpcError as error:
+            if self._timed_out:
+                raise TimeoutError from None
+            raise self._endpoint.explain(error, self._was_connected) from None
+        except StopIteration:
+            address = self._endpoint.address
+            raise ConnectionFailed(f"the server at {address} ended the session.") from None
+        self._was_connected = True
+        return response
+
+    def _read_all(self, arrived: "queue.SimpleQueue[bytes | Exception]", waker: Any) -> None:
+        with waker:  # Its closing is the last wake-up.
+            try:
+                while True:
+                    arrived.put(self._read())
+                    waker.send(b"\0")
+            except Exception as error:
+                arrived.put(error)
+                self._has_ended = True
 
     def _watch(self) -> None:
         while not self._is_closed:

@@ -7,10 +7,9 @@ import secrets
 import selectors
 import socket
 import sys
-import tempfile
 from collections.abc import Callable
 
-from worldbridge.transport.shared_memory import SharedMemoryTransport
+from worldbridge.transport.shared_memory import SharedMemoryTransport, nameless_file
 from worldbridge.transport.sockets import SocketTransport
 
 Address = int | str
@@ -119,7 +118,7 @@ def connect(
         if greeting and transport.receive(timeout) != greeting:
             raise ConnectionRefusedError("something else listens there")
         if named:
-            shared = _nameless_file()
+            shared = nameless_file()
             transport = SharedMemoryTransport(connection, shared, True)
             undo.callback(transport.close)
             socket.send_fds(connection, [_frame(secret)], [shared])
@@ -127,14 +126,6 @@ def connect(
             transport.send([secret], timeout)
         undo.pop_all()
     return transport
-
-
-def _nameless_file() -> int:
-    """A file that nothing can leave behind. Not in /dev/shm, which containers keep small."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("worldbridge")
-    with tempfile.TemporaryFile() as file:  # conda's builds of Python lack memfd_create.
-        return os.dup(file.fileno())
 
 
 def _frame(body: bytes) -> bytes:

@@ -109,11 +109,18 @@ def kill_all(group: int | None, family: Iterable[psutil.Process]) -> None:
             process.kill()
 
 
+def visible_cores() -> int:
+    """The cores that this process can run on, though it may not be allowed all their time."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1
+
+
 def usable_cores() -> int:
     """The cores that this process's affinity, its container and Slurm all allow it."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", CORES_VARIABLE)]
-    return max(1, min(cores or 1, *_cpu_quota(), *(int(n) for n in limits if n.isdecimal()), 2**16))
+    return max(
+        1, min(visible_cores(), *_cpu_quota(), *(int(n) for n in limits if n.isdecimal()), 2**16)
+    )
 
 
 def _cpu_quota() -> list[int]:

@@ -10,27 +10,22 @@ from typing import Any
 from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import ProtocolError
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES, too_large
-
-# Long enough for a game engine's step, or for a small learner's work between two steps.
-SPIN_SECONDS = 500e-6
+from worldbridge.transport.waiting import Spin, poller
 
 _FIRST_READ_BYTES = 32768
-_LONGEST_BACKOFF = 1023
 
 
 class SocketTransport:
     """One end of a connection on which the two ends take turns."""
-
-    spin = 0.0
-    """Seconds to wait busily before sleeping: waking a process takes longer than a small step."""
 
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(False)
         if connection.family in (socket.AF_INET, socket.AF_INET6):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket = connection
-        self._poll = _poller(connection, writing=False)
-        self._backoff = self._sleeps_left = 0
+        self.spin: Spin | None = None
+        """How to wait busily before sleeping."""
+        self._poll = poller([connection])
 
     def send(self, parts: Sequence[Buffer], timeout: float | None = None) -> None:
         """Send the parts as one frame. One too large raises `ProtocolError`, and is not sent."""
@@ -47,8 +42,8 @@ class SocketTransport:
 
         Raises `TimeoutError`, or another `OSError` when the other end is gone.
         """
-        if not self._spin_until(self._poll):
-            self._sleep(timeout)
+        if not self.wait(timeout):
+            raise TimeoutError
         data = self.socket.recv(_FIRST_READ_BYTES)
         if len(data) < 4:
             data = bytes(self._fill(data, 4, timeout))
@@ -61,6 +56,17 @@ class SocketTransport:
             raise ProtocolError("a frame arrived out of turn")
         return self._fill(data[4:], size, timeout)
 
+    def wait(self, timeout: float | None) -> bool:
+        if (spin := self.spin) and spin.until(self._poll):
+            return True
+        return bool(self._poll(None if timeout is None else 1000 * timeout))
+
+    def expect_wakeup(self) -> bool:
+        return False
+
+    def take_wakeup(self) -> bool:
+        return True
+
     def has_ended(self, timeout: float) -> bool:
         """Whether the other end, whose turn it is not, goes away within `timeout`."""
         try:
@@ -71,6 +77,14 @@ class SocketTransport:
             return True
         return False
 
+    def has_hung_up(self) -> bool:
+        """Whether the other end has gone, whoever's turn it is. It reads nothing."""
+        if not hasattr(select, "poll"):
+            return False
+        polled = select.poll()
+        polled.register(self.socket, getattr(select, "POLLRDHUP", select.POLLHUP))
+        return bool(polled.poll(0))
+
     def shut_down(self) -> None:
         """End the connection and wake whoever waits on it. Any thread may call this."""
         with contextlib.suppress(OSError):
@@ -78,24 +92,6 @@ class SocketTransport:
 
     def close(self) -> None:
         self.socket.close()
-
-    def _spin_until(self, has_arrived: Callable[[int], Any]) -> bool:
-        """Whether `has_arrived(0)` came true in time."""
-        if self._sleeps_left or not self.spin:
-            self._sleeps_left -= bool(self._sleeps_left)
-            return False
-        due = perf_counter() + self.spin
-        while not has_arrived(0):
-            if perf_counter() > due:
-                # A miss means a slow peer or a busy machine, where spinning starves the peer.
-                self._sleeps_left = self._backoff = min(2 * self._backoff + 1, _LONGEST_BACKOFF)
-                return False
-        self._backoff >>= 1
-        return True
-
-    def _sleep(self, timeout: float | None) -> None:
-        if not self._poll(None if timeout is None else 1000 * timeout):
-            raise TimeoutError
 
     def _fill(self, start: bytes, size: int, timeout: float | None) -> memoryview:
         whole = memoryview(bytearray(size))
@@ -106,7 +102,7 @@ class SocketTransport:
     def _pump(
         self, rest: memoryview, move: Callable[[Any], int], timeout: float | None, writing: bool
     ) -> None:
-        poll, started = _poller(self.socket, writing), perf_counter()
+        poll, started = poller([self.socket], writing), perf_counter()
         while rest:
             left = None if timeout is None else max(started + timeout - perf_counter(), 0)
             if not poll(left and 1000 * left):
@@ -120,13 +116,3 @@ def frame_size(parts: Sequence[Buffer]) -> int:
     if (size := sum(map(len, parts))) > MAX_MESSAGE_BYTES:
         raise ProtocolError(too_large("a message", size))
     return size
-
-
-def _poller(connection: socket.socket, writing: bool) -> Callable[[float | None], Any]:
-    """A call that waits some milliseconds for the socket, and says whether it is ready."""
-    if hasattr(select, "poll"):
-        poller = select.poll()
-        poller.register(connection, select.POLLOUT if writing else select.POLLIN)
-        return poller.poll
-    lists: tuple[Any, Any, Any] = ([], [connection], []) if writing else ([connection], [], [])
-    return lambda wait: any(select.select(*lists, None if wait is None else wait / 1000))

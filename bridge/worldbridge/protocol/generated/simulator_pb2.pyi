@@ -54,7 +54,7 @@ class DescribeRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("step", "reset", "open", "configure", "get_data", "render", "get_state", "set_state", "get_output", "use_attribute", "heartbeat")
+    __slots__ = ("step", "reset", "open", "configure", "get_data", "render", "get_state", "set_state", "get_output", "use_attribute", "heartbeat", "use_arrays")
     STEP_FIELD_NUMBER: _ClassVar[int]
     RESET_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
@@ -66,6 +66,7 @@ class Request(_message.Message):
     GET_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     USE_ATTRIBUTE_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
+    USE_ARRAYS_FIELD_NUMBER: _ClassVar[int]
     step: Step
     reset: Reset
     open: Open
@@ -77,10 +78,11 @@ class Request(_message.Message):
     get_output: GetOutput
     use_attribute: UseAttribute
     heartbeat: Heartbeat
-    def __init__(self, step: _Optional[_Union[Step, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., configure: _Optional[_Union[Configure, _Mapping]] = ..., get_data: _Optional[_Union[GetData, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., get_state: _Optional[_Union[GetState, _Mapping]] = ..., set_state: _Optional[_Union[SetState, _Mapping]] = ..., get_output: _Optional[_Union[GetOutput, _Mapping]] = ..., use_attribute: _Optional[_Union[UseAttribute, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ...) -> None: ...
+    use_arrays: UseArrays
+    def __init__(self, step: _Optional[_Union[Step, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., configure: _Optional[_Union[Configure, _Mapping]] = ..., get_data: _Optional[_Union[GetData, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., get_state: _Optional[_Union[GetState, _Mapping]] = ..., set_state: _Optional[_Union[SetState, _Mapping]] = ..., get_output: _Optional[_Union[GetOutput, _Mapping]] = ..., use_attribute: _Optional[_Union[UseAttribute, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., use_arrays: _Optional[_Union[UseArrays, _Mapping]] = ...) -> None: ...
 
 class Response(_message.Message):
-    __slots__ = ("observations", "outcome", "error", "opened", "configured", "values", "output", "spaces")
+    __slots__ = ("observations", "outcome", "error", "opened", "configured", "values", "output", "compressed", "spaces")
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +90,7 @@ class Response(_message.Message):
     CONFIGURED_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    COMPRESSED_FIELD_NUMBER: _ClassVar[int]
     SPACES_FIELD_NUMBER: _ClassVar[int]
     observations: bytes
     outcome: Outcome
@@ -96,11 +99,12 @@ class Response(_message.Message):
     configured: Configured
     values: bytes
     output: str
+    compressed: bytes
     spaces: bytes
-    def __init__(self, observations: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., configured: _Optional[_Union[Configured, _Mapping]] = ..., values: _Optional[bytes] = ..., output: _Optional[str] = ..., spaces: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, observations: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., configured: _Optional[_Union[Configured, _Mapping]] = ..., values: _Optional[bytes] = ..., output: _Optional[str] = ..., compressed: _Optional[bytes] = ..., spaces: _Optional[bytes] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded", "seeds", "attach_secret", "python", "follows_spaces", "first_world", "spaces_may_differ", "heartbeat_name")
+    __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded", "seeds", "attach_secret", "python", "follows_spaces", "first_world", "spaces_may_differ", "heartbeat_name", "core_index", "compression")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     WORLDS_FIELD_NUMBER: _ClassVar[int]
     RENDER_MODE_FIELD_NUMBER: _ClassVar[int]
@@ -114,6 +118,8 @@ class Open(_message.Message):
     FIRST_WORLD_FIELD_NUMBER: _ClassVar[int]
     SPACES_MAY_DIFFER_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_NAME_FIELD_NUMBER: _ClassVar[int]
+    CORE_INDEX_FIELD_NUMBER: _ClassVar[int]
+    COMPRESSION_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     worlds: int
     render_mode: str
@@ -127,20 +133,34 @@ class Open(_message.Message):
     first_world: int
     spaces_may_differ: bool
     heartbeat_name: str
-    def __init__(self, protocol_version: _Optional[int] = ..., worlds: _Optional[int] = ..., render_mode: _Optional[str] = ..., local_host: _Optional[str] = ..., verbatim: _Optional[bool] = ..., crowded: _Optional[bool] = ..., seeds: _Optional[_Iterable[int]] = ..., attach_secret: _Optional[str] = ..., python: _Optional[bool] = ..., follows_spaces: _Optional[bool] = ..., first_world: _Optional[int] = ..., spaces_may_differ: _Optional[bool] = ..., heartbeat_name: _Optional[str] = ...) -> None: ...
+    core_index: int
+    compression: Compression
+    def __init__(self, protocol_version: _Optional[int] = ..., worlds: _Optional[int] = ..., render_mode: _Optional[str] = ..., local_host: _Optional[str] = ..., verbatim: _Optional[bool] = ..., crowded: _Optional[bool] = ..., seeds: _Optional[_Iterable[int]] = ..., attach_secret: _Optional[str] = ..., python: _Optional[bool] = ..., follows_spaces: _Optional[bool] = ..., first_world: _Optional[int] = ..., spaces_may_differ: _Optional[bool] = ..., heartbeat_name: _Optional[str] = ..., core_index: _Optional[int] = ..., compression: _Optional[_Union[Compression, _Mapping]] = ...) -> None: ...
+
+class Compression(_message.Message):
+    __slots__ = ("unless_local",)
+    UNLESS_LOCAL_FIELD_NUMBER: _ClassVar[int]
+    unless_local: str
+    def __init__(self, unless_local: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("description", "local_lane", "wants_heartbeats")
+    __slots__ = ("description", "local_lane", "wants_heartbeats", "offers_arrays", "compresses", "reports_death")
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     LOCAL_LANE_FIELD_NUMBER: _ClassVar[int]
     WANTS_HEARTBEATS_FIELD_NUMBER: _ClassVar[int]
+    OFFERS_ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    COMPRESSES_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_DEATH_FIELD_NUMBER: _ClassVar[int]
     description: Description
     local_lane: LocalLane
     wants_heartbeats: bool
-    def __init__(self, description: _Optional[_Union[Description, _Mapping]] = ..., local_lane: _Optional[_Union[LocalLane, _Mapping]] = ..., wants_heartbeats: _Optional[bool] = ...) -> None: ...
+    offers_arrays: bool
+    compresses: bool
+    reports_death: bool
+    def __init__(self, description: _Optional[_Union[Description, _Mapping]] = ..., local_lane: _Optional[_Union[LocalLane, _Mapping]] = ..., wants_heartbeats: _Optional[bool] = ..., offers_arrays: _Optional[bool] = ..., compresses: _Optional[bool] = ..., reports_death: _Optional[bool] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("name", "protocol_version", "software", "agents", "multi_agent", "takes_turns", "resets_agents", "max_worlds", "parameters", "data_keys", "render_modes", "metadata", "has_state", "verbatim", "python", "sources", "render_mode", "spec", "agent_names", "space_generators")
+    __slots__ = ("name", "protocol_version", "software", "agents", "multi_agent", "takes_turns", "resets_agents", "max_worlds", "parameters", "data_keys", "render_modes", "metadata", "has_state", "verbatim", "python", "sources", "render_mode", "spec", "agent_names", "space_generators", "steps_some_worlds")
     class SourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -168,6 +188,7 @@ class Description(_message.Message):
     SPEC_FIELD_NUMBER: _ClassVar[int]
     AGENT_NAMES_FIELD_NUMBER: _ClassVar[int]
     SPACE_GENERATORS_FIELD_NUMBER: _ClassVar[int]
+    STEPS_SOME_WORLDS_FIELD_NUMBER: _ClassVar[int]
     name: str
     protocol_version: int
     software: str
@@ -188,7 +209,8 @@ class Description(_message.Message):
     spec: bytes
     agent_names: bytes
     space_generators: bytes
-    def __init__(self, name: _Optional[str] = ..., protocol_version: _Optional[int] = ..., software: _Optional[str] = ..., agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., multi_agent: _Optional[bool] = ..., takes_turns: _Optional[bool] = ..., resets_agents: _Optional[bool] = ..., max_worlds: _Optional[int] = ..., parameters: _Optional[bytes] = ..., data_keys: _Optional[_Iterable[str]] = ..., render_modes: _Optional[_Iterable[str]] = ..., metadata: _Optional[bytes] = ..., has_state: _Optional[bool] = ..., verbatim: _Optional[bool] = ..., python: _Optional[bool] = ..., sources: _Optional[_Mapping[str, str]] = ..., render_mode: _Optional[str] = ..., spec: _Optional[bytes] = ..., agent_names: _Optional[bytes] = ..., space_generators: _Optional[bytes] = ...) -> None: ...
+    steps_some_worlds: bool
+    def __init__(self, name: _Optional[str] = ..., protocol_version: _Optional[int] = ..., software: _Optional[str] = ..., agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., multi_agent: _Optional[bool] = ..., takes_turns: _Optional[bool] = ..., resets_agents: _Optional[bool] = ..., max_worlds: _Optional[int] = ..., parameters: _Optional[bytes] = ..., data_keys: _Optional[_Iterable[str]] = ..., render_modes: _Optional[_Iterable[str]] = ..., metadata: _Optional[bytes] = ..., has_state: _Optional[bool] = ..., verbatim: _Optional[bool] = ..., python: _Optional[bool] = ..., sources: _Optional[_Mapping[str, str]] = ..., render_mode: _Optional[str] = ..., spec: _Optional[bytes] = ..., agent_names: _Optional[bytes] = ..., space_generators: _Optional[bytes] = ..., steps_some_worlds: _Optional[bool] = ...) -> None: ...
 
 class Agent(_message.Message):
     __slots__ = ("name", "observation_space", "action_space")
@@ -234,21 +256,25 @@ class Reset(_message.Message):
     def __init__(self, worlds: _Optional[_Iterable[_Union[Reset.World, _Mapping]]] = ..., options: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("actions", "verbatim_actions", "slots", "reset_instead", "reset_on_end")
+    __slots__ = ("actions", "verbatim_actions", "slots", "reset_instead", "reset_on_end", "worlds", "in_place")
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     VERBATIM_ACTIONS_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
     RESET_INSTEAD_FIELD_NUMBER: _ClassVar[int]
     RESET_ON_END_FIELD_NUMBER: _ClassVar[int]
+    WORLDS_FIELD_NUMBER: _ClassVar[int]
+    IN_PLACE_FIELD_NUMBER: _ClassVar[int]
     actions: bytes
     verbatim_actions: bytes
     slots: _containers.RepeatedScalarFieldContainer[int]
     reset_instead: _containers.RepeatedScalarFieldContainer[int]
     reset_on_end: bool
-    def __init__(self, actions: _Optional[bytes] = ..., verbatim_actions: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ..., reset_instead: _Optional[_Iterable[int]] = ..., reset_on_end: _Optional[bool] = ...) -> None: ...
+    worlds: _containers.RepeatedScalarFieldContainer[int]
+    in_place: InPlace
+    def __init__(self, actions: _Optional[bytes] = ..., verbatim_actions: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ..., reset_instead: _Optional[_Iterable[int]] = ..., reset_on_end: _Optional[bool] = ..., worlds: _Optional[_Iterable[int]] = ..., in_place: _Optional[_Union[InPlace, _Mapping]] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("rewards", "terminated", "truncated", "infos", "verbatim_observations", "slots", "waiting", "next_episodes", "unobserved")
+    __slots__ = ("rewards", "terminated", "truncated", "infos", "verbatim_observations", "slots", "waiting", "next_episodes", "unobserved", "in_place")
     REWARDS_FIELD_NUMBER: _ClassVar[int]
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
@@ -258,6 +284,7 @@ class Outcome(_message.Message):
     WAITING_FIELD_NUMBER: _ClassVar[int]
     NEXT_EPISODES_FIELD_NUMBER: _ClassVar[int]
     UNOBSERVED_FIELD_NUMBER: _ClassVar[int]
+    IN_PLACE_FIELD_NUMBER: _ClassVar[int]
     rewards: _containers.RepeatedScalarFieldContainer[float]
     terminated: _containers.RepeatedScalarFieldContainer[bool]
     truncated: _containers.RepeatedScalarFieldContainer[bool]
@@ -267,7 +294,34 @@ class Outcome(_message.Message):
     waiting: _containers.RepeatedScalarFieldContainer[int]
     next_episodes: Response
     unobserved: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., infos: _Optional[bytes] = ..., verbatim_observations: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ..., waiting: _Optional[_Iterable[int]] = ..., next_episodes: _Optional[_Union[Response, _Mapping]] = ..., unobserved: _Optional[_Iterable[int]] = ...) -> None: ...
+    in_place: bool
+    def __init__(self, rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., infos: _Optional[bytes] = ..., verbatim_observations: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ..., waiting: _Optional[_Iterable[int]] = ..., next_episodes: _Optional[_Union[Response, _Mapping]] = ..., unobserved: _Optional[_Iterable[int]] = ..., in_place: _Optional[bool] = ...) -> None: ...
+
+class UseArrays(_message.Message):
+    __slots__ = ("rows", "first_row", "buffers", "may_cast")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_ROW_FIELD_NUMBER: _ClassVar[int]
+    BUFFERS_FIELD_NUMBER: _ClassVar[int]
+    MAY_CAST_FIELD_NUMBER: _ClassVar[int]
+    rows: int
+    first_row: int
+    buffers: int
+    may_cast: bool
+    def __init__(self, rows: _Optional[int] = ..., first_row: _Optional[int] = ..., buffers: _Optional[int] = ..., may_cast: _Optional[bool] = ...) -> None: ...
+
+class InPlace(_message.Message):
+    __slots__ = ("action_type", "plain_integers", "reset_ended", "buffer", "repeat")
+    ACTION_TYPE_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_INTEGERS_FIELD_NUMBER: _ClassVar[int]
+    RESET_ENDED_FIELD_NUMBER: _ClassVar[int]
+    BUFFER_FIELD_NUMBER: _ClassVar[int]
+    REPEAT_FIELD_NUMBER: _ClassVar[int]
+    action_type: DataType
+    plain_integers: bool
+    reset_ended: bool
+    buffer: int
+    repeat: bool
+    def __init__(self, action_type: _Optional[_Union[DataType, str]] = ..., plain_integers: _Optional[bool] = ..., reset_ended: _Optional[bool] = ..., buffer: _Optional[int] = ..., repeat: _Optional[bool] = ...) -> None: ...
 
 class Configure(_message.Message):
     __slots__ = ("parameters", "check_only")
@@ -350,8 +404,10 @@ class Heartbeat(_message.Message):
     def __init__(self) -> None: ...
 
 class GetOutput(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("only_if_dead",)
+    ONLY_IF_DEAD_FIELD_NUMBER: _ClassVar[int]
+    only_if_dead: bool
+    def __init__(self, only_if_dead: _Optional[bool] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("kind", "message", "type", "traceback", "see_output")

@@ -1,0 +1,137 @@
+"""Keeps each session of a pool busy with whichever of its worlds have an action."""
+
+from collections import deque
+from collections.abc import Sequence
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from worldbridge.client.episodes import Actions
+from worldbridge.client.session import SECONDS_BETWEEN_CHECKS, Session
+from worldbridge.client.stepping import BatchSteps
+from worldbridge.protocol.errors import BridgeError, InvalidInput, SimulatorError
+from worldbridge.transport.waiting import wait_for_any
+
+# If this process was suspended, a response may still be on its way through gRPC's threads.
+_GRACE_SECONDS = 0.5
+
+
+class _Call(NamedTuple):
+    name: str
+    rows: Sequence[int]
+    due: float
+
+
+class Dispatcher:
+    """A session has one call under way at a time. Actions that come meanwhile make up its next.
+
+    Args:
+        steps: The batch's requests and results.
+        timeout: The seconds that each call may take.
+    """
+
+    def __init__(self, steps: BatchSteps, timeout: float) -> None:
+        self._steps, self._timeout = steps, timeout
+        self._session_of = [session for session, rows in steps.rows.items() for _ in rows]
+        self._by_transport = {session.transport: session for session in steps.rows}
+        self._calls: dict[Session, _Call] = {}
+        self._queued: dict[Session, dict[int, Any]] = {}
+        self._are_arrays = True
+        """Every queued action is a row of an array."""
+        self.ready: deque[int] = deque()
+        """The rows whose results have come, oldest first."""
+        self.has_started = False
+
+    def reset(self, seeds: Sequence[Any], options: Sequence[Any]) -> None:
+        """Start to reset every world, after the calls under way, whose results are dropped."""
+        steps = self._steps
+        requests = [steps.reset_request(*each, seeds, options) for each in steps.rows.items()]
+        self.has_started, self._queued = False, {}
+        while self._calls:
+            try:
+                self.collect(wait=True)
+            except (SimulatorError, InvalidInput):
+                continue
+        self.ready.clear()
+        steps.results.forget_infos()
+        for (session, rows), request in zip(steps.rows.items(), requests, strict=True):
+            steps.results.clear_scores(rows)
+            steps.arrays.ended[rows.start : rows.stop] = False
+            self._send(session, "reset", rows, request)
+        self.has_started = True
+
+    def step(self, rows: list[int], actions: Actions) -> None:
+        """Start to step these rows, or queue their actions. The actions must be our own copy."""
+        self._are_arrays = isinstance(actions, np.ndarray) and (
+            self._are_arrays or not self._queued
+        )
+        for row, action in zip(rows, actions, strict=True):
+            self._queued.setdefault(self._session_of[row], {})[row] = action
+        try:
+            for session in [each for each in self._queued if each not in self._calls]:
+                self._send_queued(session)
+        except BaseException as error:
+            self._give_up(error)
+            raise
+
+    def collect(self, wait: bool) -> None:
+        """Take the responses that have come. With `wait`, there is at least one."""
+        try:
+            while self._calls:
+                transports = [session.transport for session in self._calls]
+                answered = wait_for_any(transports, SECONDS_BETWEEN_CHECKS * wait)
+                for transport in answered:
+                    self._receive(self._by_transport[transport])
+                oldest, call = next(iter(self._calls.items()), (None, None))
+                if oldest and call and monotonic() > call.due:
+                    self._receive(oldest, _GRACE_SECONDS)
+                elif wait and not answered:
+                    for session in self._steps.rows:
+                        session.require_alive()
+                    continue
+                break
+        except BaseException as error:
+            self._give_up(error)
+            raise
+
+    def settle(self) -> None:
+        """Wait until every action that was given has been taken. The results stay `ready`."""
+        while self._calls:
+            self.collect(wait=True)
+
+    def _send(self, session: Session, name: str, rows: Sequence[int], request: bytes) -> None:
+        session.send(request, name)
+        self._calls[session] = _Call(name, rows, monotonic() + self._timeout)
+
+    def _send_queued(self, session: Session) -> None:
+        queued, own = self._queued.pop(session), self._steps.rows[session]
+        rows = own if len(queued) == len(own) else sorted(queued)
+        actions: Actions = [queued[row] for row in rows]
+        if self._are_arrays and len({action.dtype for action in actions}) == 1:
+            actions = np.array(actions)
+        self._send(session, "step", rows, self._steps.step_request(session, rows, actions))
+
+    def _receive(self, session: Session, timeout: float | None = None) -> None:
+        steps, (name, rows, _) = self._steps, self._calls.pop(session)
+        reply = session.receive("outcome", timeout)
+        if name == "step":
+            steps.read_step(session, reply, rows)
+        else:
+            steps.read_reset(steps.ended(rows) or rows, reply)
+        if steps.resets_on_end and (ended := steps.ended(rows)):
+            # The simulator leaves autoreset to its client.
+            none = [None] * len(self._session_of)
+            self._send(session, "reset", rows, steps.reset_request(session, ended, none, none))
+            return
+        self.ready.extend(rows)
+        if session in self._queued:
+            self._send_queued(session)
+
+    def _give_up(self, error: BaseException) -> None:
+        """Some worlds' results are lost. Unless a world only raised, so are the sessions."""
+        self.has_started, self._queued = False, {}
+        if not isinstance(error, SimulatorError | InvalidInput):
+            self._calls = {}
+            for session in self._steps.rows:
+                session.abandon_call(error if isinstance(error, BridgeError) else None)
