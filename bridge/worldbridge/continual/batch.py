@@ -14,15 +14,14 @@ from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from worldbridge.continual.vector_info import Info, after_reset, require_floats, split
+from worldbridge.continual.vector_info import Info, InfoRows, after_reset, require_floats, split
 from worldbridge.protocol.layouts import stack
+from worldbridge.worlds.own_reward import BOUNDS, LIFE_LOST, WORLD_REWARD
 from worldbridge.worlds.saved_values import to_saved
 
-LABELS = ("regime", "alias_of", "applied", "needs_reset")
+LABELS = ("regime", "alias_of", "applied", "needs_reset", "cut_short")
 """What a schedule adds to `info`."""
-BOUNDS = ("upper_bound", "reference_reward")
-"""These are in the units of the world's own reward, so they say nothing of another."""
-REPORTED = ("action_valid", "reward_components", *BOUNDS)
+REPORTED = ("action_valid", "reward_components", *BOUNDS, WORLD_REWARD, LIFE_LOST)
 """What a world may report in `info`, for the trace."""
 
 Result = tuple[Any, Any, Any, Any, Info]
@@ -34,8 +33,10 @@ class Step:
 
     labels = _NO_LABELS
     """To be added to each world's `info`."""
-    hides_bounds = False
-    """The rewards are no longer the worlds' own, so `BOUNDS` are to be left out."""
+    hidden: Sequence[str] = ()
+    """Keys of `info` that no longer describe the rewards, and are to be left out."""
+    cut_short: Sequence[bool] = ()
+    """If a shift truncated this step, which worlds had not ended their episodes themselves."""
     resetting: Sequence[bool] = ()
     """If any world spent this step on a next-step autoreset, which ones did."""
 
@@ -58,7 +59,10 @@ class Batch(ABC):
     """The rows of `env`. Actions and observations stay in the env's own form."""
 
     size: int
+    is_vector: bool
     mode: AutoresetMode
+    info: Info
+    """As the env gave it with the observations that `reset` or `advance` last returned."""
     observation_space: Space[Any]
     """Of one world, as is `action_space`."""
     action_space: Space[Any]
@@ -72,8 +76,8 @@ class Batch(ABC):
         return (_Vector if isinstance(env, VectorEnv) else _Single)(env, keys)
 
     def reset(self, **keywords: Any) -> tuple[Any, Info]:
-        first: tuple[Any, Info] = self.env.reset(**keywords)
-        return first
+        observations, self.info = self.env.reset(**keywords)
+        return observations, self.info
 
     @abstractmethod
     def step(self, actions: Any) -> Step: ...
@@ -104,6 +108,10 @@ class Batch(ABC):
         """Each world's observation."""
 
     @abstractmethod
+    def info_rows(self, info: Info) -> Sequence[Info]:
+        """Each world's `info`."""
+
+    @abstractmethod
     def stack(self, actions: list[Any]) -> Any:
         """Each world's action, in the form that the env takes."""
 
@@ -117,7 +125,7 @@ class Batch(ABC):
 
 
 class _Single(Batch):
-    size, mode = 1, AutoresetMode.DISABLED
+    size, is_vector, mode = 1, False, AutoresetMode.DISABLED
 
     def __init__(self, env: Any, keys: Sequence[str]) -> None:
         super().__init__(env, keys)
@@ -131,8 +139,10 @@ class _Single(Batch):
         info = step.infos[0]
         if step.labels:
             info = {**info, **step.labels}
-        if step.hides_bounds:
-            info = _without_bounds(info)
+        if step.cut_short:
+            info = {**info, "cut_short": step.cut_short[0]}
+        if step.hidden:
+            info = _without(info, step.hidden)
         return step.result[0], step.rewards[0], step.terminated[0], step.truncated[0], info
 
     def restart(self, step: Step, worlds: Sequence[bool]) -> tuple[Any, Info]:
@@ -141,13 +151,16 @@ class _Single(Batch):
         return self.reset()
 
     def advance(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[int, Any]]:
-        observation, reward, terminated, truncated, _ = self.env.step(actions)
+        observation, reward, terminated, truncated, self.info = self.env.step(actions)
         if terminated or truncated:
             return self.reset()[0], (reward,), (terminated,), (truncated,), {0: observation}
         return observation, (reward,), (terminated,), (truncated,), _NO_FINALS
 
     def rows(self, observations: Any) -> Sequence[Any]:
         return (observations,)
+
+    def info_rows(self, info: Info) -> Sequence[Info]:
+        return (info,)
 
     def stack(self, actions: list[Any]) -> Any:
         return actions[0]
@@ -160,6 +173,8 @@ class _Single(Batch):
 
 
 class _Vector(Batch):
+    is_vector = True
+
     def __init__(self, env: Any, keys: Sequence[str]) -> None:
         super().__init__(env, keys)
         self.size = env.num_envs
@@ -199,10 +214,12 @@ class _Vector(Batch):
             truncated = np.array(step.truncated)
         if self.mode is AutoresetMode.NEXT_STEP:
             self._ended = np.logical_or(terminated, truncated)
-        if step.hides_bounds:
-            info = _without_bounds(info)
+        if step.hidden:
+            info = _without(info, step.hidden)
             if "final_info" in info:
-                info["final_info"] = _without_bounds(info["final_info"])
+                info["final_info"] = _without(info["final_info"], step.hidden)
+        if step.cut_short:
+            info["cut_short"], info["_cut_short"] = np.array(step.cut_short), self._everyone.copy()
         return observations, rewards, terminated, truncated, self.labelled(info, step.labels)
 
     def restart(self, step: Step, worlds: Sequence[bool]) -> tuple[Any, Info]:
@@ -221,11 +238,14 @@ class _Vector(Batch):
     def advance(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[int, Any]]:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         ended = np.logical_or(terminated, truncated).nonzero()[0].tolist()
-        finals = {world: info["final_obs"][world] for world in ended}
+        finals, self.info = {world: info["final_obs"][world] for world in ended}, info
         return observations, rewards.tolist(), terminated.tolist(), truncated.tolist(), finals
 
     def rows(self, observations: Any) -> Sequence[Any]:
         return list(iterate(self.env.observation_space, observations))
+
+    def info_rows(self, info: Info) -> Sequence[Info]:
+        return InfoRows(info, self.size)
 
     def stack(self, actions: list[Any]) -> Any:
         return stack(self.action_space, actions)
@@ -260,5 +280,5 @@ class _Vector(Batch):
 _NO_FINALS: Mapping[int, Any] = {}
 
 
-def _without_bounds(info: Mapping[str, Any]) -> Info:
-    return {key: value for key, value in info.items() if key.lstrip("_") not in BOUNDS}
+def _without(info: Mapping[str, Any], keys: Sequence[str]) -> Info:
+    return {key: value for key, value in info.items() if key.lstrip("_") not in keys}

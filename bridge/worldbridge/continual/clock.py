@@ -53,6 +53,9 @@ class Clock:
         if self.steps < self._next_change or not self._change():
             return False
         step.labels = {**step.labels, "needs_reset": True}
+        step.cut_short = [
+            not (a or b) for a, b in zip(step.terminated, step.truncated, strict=True)
+        ]
         step.truncated = [True] * len(step.truncated)
         return True
 

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import weakref
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from worldbridge.continual.recorder import Recorder
 from worldbridge.continual.scheduled import SCHEDULE_KEY
 from worldbridge.continual.trace import TraceWriter, make_header
 from worldbridge.continual.wrapper import BatchWrapper
+from worldbridge.protocol.errors import InvalidInput
 
 
 class Recorded(BatchWrapper):
@@ -28,6 +30,7 @@ class Recorded(BatchWrapper):
         path: Where the trace is to go. Nothing is overwritten: `trace_path` is where it does go.
         name: Tells experiments apart.
         seed: Traces that differ only in this are scored together.
+        record_info: Keys of `info` to keep in the trace.
 
     >>> env = Recorded(Scheduled(env, schedule), "runs/mine.jsonl", name="mine", seed=0)
     """
@@ -41,14 +44,18 @@ class Recorded(BatchWrapper):
         *,
         name: str | None = None,
         seed: int | None = None,
+        record_info: Sequence[str] = (),
     ) -> None:
-        super().__init__(env, LABELS + REPORTED)
+        if isinstance(record_info, str):
+            raise InvalidInput(f"record_info is a list of keys: write [{record_info!r}].")
+        super().__init__(env, (*LABELS, *REPORTED, *record_info))
         run = {key: value for key, value in (("name", name), ("seed", seed)) if value is not None}
         config: dict[str, Any] = {"run": run}
         if schedule := env.metadata.get(SCHEDULE_KEY):
             config["regime"] = {"provider": "scheduled", "params": {"schedule": schedule}}
         trace = TraceWriter.create(Path(path), make_header(config))
-        self.recorder, self.trace_path = Recorder(trace, self.batch.size), trace.path
+        self.recorder = Recorder(trace, self.batch.size, info_keys=record_info)
+        self.trace_path = trace.path
         self._failure: BaseException | None = None
         self._earlier_error, self._earlier_uncaught = sys.exception(), _uncaught()
         weakref.finalize(self, _end_unclosed, self.recorder, _uncaught(), os.getpid())

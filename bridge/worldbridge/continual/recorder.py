@@ -2,19 +2,23 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec import UNSET, Struct
 
-from worldbridge.continual.batch import BOUNDS, REPORTED, Step
+from worldbridge.continual.batch import REPORTED, Step
 from worldbridge.continual.trace import TraceWriter
 from worldbridge.protocol.errors import BridgeError, InvalidInput
+from worldbridge.worlds.own_reward import LIFE_LOST
 
 # Only these can hold a secret. A short one would also match within a status or a label.
 _FREE_TEXT = ("reason", "applied", "figures")
-_WITHOUT_BOUNDS = tuple(key for key in REPORTED if key not in BOUNDS)
+_FLAGS = ("action_valid", LIFE_LOST)
+_LATEST_EPISODES = 100
+
+Event = dict[str, Any]
 
 
 @dataclass
@@ -34,6 +38,15 @@ class Progress:
     window_start: int = 0
     window_reward: float = 0.0
     """The sum of all rewards since `window_start`."""
+    returns: list[float | None] = field(default_factory=list)
+    """Of each world's episode so far, in its own reward. None if an older release began it."""
+    lengths: list[int] = field(default_factory=list)
+    whole_episodes: int = 0
+    latest_returns: list[float] = field(default_factory=list)
+    was_rewarded: bool = True
+    """Some reward was not zero. A checkpoint that does not say gets the benefit of the doubt."""
+    endless: dict[str, bool] = field(default_factory=dict)
+    """For each regime that has been probed, whether its world was found never to end."""
 
 
 class _Line(Struct, gc=False):
@@ -52,6 +65,10 @@ class _Line(Struct, gc=False):
     upper_bound: Any = UNSET
     reference_reward: Any = UNSET
     applied: Any = UNSET
+    world_reward: Any = UNSET
+    cut_short: Any = UNSET
+    life_lost: Any = UNSET
+    info: Any = UNSET
 
 
 class Recorder:
@@ -61,13 +78,28 @@ class Recorder:
         trace: Where the lines go.
         worlds: How many step together.
         conceal: Takes secrets out of free text.
+        info_keys: Those of `info` to keep in each step's line.
     """
 
     def __init__(
-        self, trace: TraceWriter, worlds: int, conceal: Callable[[Any], Any] = lambda value: value
+        self,
+        trace: TraceWriter,
+        worlds: int,
+        conceal: Callable[[Any], Any] = lambda value: value,
+        info_keys: Sequence[str] = (),
     ) -> None:
         self.trace, self._conceal = trace, conceal
-        self.progress = Progress([0] * worlds, [False] * worlds)
+        self.info_keys = tuple(info_keys)
+        self.listeners: list[Callable[[Event], Any]] = []
+        """Each is given every event, and one named `episode` for each whole episode."""
+        self.progress = Progress(
+            [0] * worlds,
+            [False] * worlds,
+            returns=[0.0] * worlds,
+            lengths=[0] * worlds,
+            was_rewarded=False,
+        )
+        self._ended: list[Event] = []
         self._is_batch = worlds > 1
         self._applied: Any = None
         self._plain_labels: Mapping[str, Any] | None = None
@@ -78,7 +110,10 @@ class Recorder:
     def event(self, name: str, **fields: Any) -> None:
         """Write a line that is not a step."""
         concealed = {key: self._conceal(fields[key]) for key in _FREE_TEXT if key in fields}
-        self.trace.write({"event": name, "step": self.progress.steps, **fields, **concealed})
+        self.trace.write(
+            event := {"event": name, "step": self.progress.steps, **fields, **concealed}
+        )
+        self._tell(event)
 
     def process(self, step: Step) -> None:
         """Write one step of every world."""
@@ -94,6 +129,8 @@ class Recorder:
         if labels is not self._plain_labels:
             self._take_labels(labels, is_shared=bool(shared))
         episodes, running, append = progress.episodes, progress.running, self.trace.append
+        returns: list[Any] = progress.returns
+        lengths = progress.lengths
         for world, info in enumerate(step.infos):
             if step.resetting and step.resetting[world]:
                 self._resets[world] += 1
@@ -109,26 +146,36 @@ class Recorder:
                 world if self._is_batch else UNSET,
             )
             if info or self._plain_labels is None:
-                self._add_reported(line, shared or info, info, step.hides_bounds)
+                self._add_reported(line, world, step)
             append(line)
             progress.window_reward += reward
+            if returns[world] is not None:
+                returns[world] += reward if line.world_reward is UNSET else line.world_reward
+            lengths[world] += 1
             if terminated or truncated:
-                episodes[world] += 1
+                self._end_episode(line, world)
             running[world] = not (terminated or truncated)
         progress.steps += 1
+        progress.was_rewarded = progress.was_rewarded or any(rewards)
         self.trace.flush_if_due()
+        while self._ended:
+            self._tell(self._ended.pop(0))
 
     def note_reset(self, worlds: Iterable[int]) -> None:
         """These worlds start an episode, whether or not their last had ended."""
         for world in worlds:
-            self.progress.episodes[world] += self.progress.running[world]
-            self.progress.running[world] = False
+            if (progress := self.progress).running[world]:
+                progress.episodes[world] += 1
+                progress.running[world] = False
+                progress.returns[world], progress.lengths[world] = 0.0, 0
 
     def end(self, status: str, **fields: Any) -> None:
         """Write the last line and close the trace."""
         if not self.trace.closed:
-            self.event("end", status=status, **fields)
-            self.trace.close()
+            try:
+                self.event("end", status=status, **fields)
+            finally:
+                self.trace.close()
 
     def end_with(self, error: BaseException) -> None:
         """End the trace as `interrupted` or `failed`."""
@@ -139,7 +186,32 @@ class Recorder:
         return copy.deepcopy(self.progress)
 
     def set_state(self, state: Progress) -> None:
-        self.progress = copy.deepcopy(state)
+        progress = self.progress = copy.deepcopy(state)
+        if not progress.returns:  # Saved by 0.1.0, which kept no returns.
+            progress.returns = [None if running else 0.0 for running in progress.running]
+            progress.lengths = [0] * len(progress.running)
+            progress.whole_episodes = sum(progress.episodes)
+
+    def _tell(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def _end_episode(self, line: _Line, world: int) -> None:
+        progress = self.progress
+        progress.episodes[world] += 1
+        if line.life_lost is True and not progress.rebuilt:
+            return
+        total, length = progress.returns[world], progress.lengths[world]
+        progress.returns[world], progress.lengths[world] = 0.0, 0
+        if total is None or True in (line.cut_short, line.life_lost):
+            return
+        progress.whole_episodes += 1
+        progress.latest_returns.append(total)
+        del progress.latest_returns[:-_LATEST_EPISODES]
+        if self.listeners:
+            regime = line.alias_of or line.regime
+            own = {"env": world, "regime": regime, "return": total, "length": length}
+            self._ended.append({"event": "episode", "step": progress.steps + 1, **own})
 
     def _refuse(self, reward: float) -> BridgeError:
         reason = (
@@ -156,13 +228,18 @@ class Recorder:
         self.progress.rebuilt = "needs_reset" in labels
         self._plain_labels = labels if is_shared and len(labels) == 1 else None
 
-    def _add_reported(
-        self, line: "_Line", labels: Mapping[str, Any], info: Mapping[str, Any], hides_bounds: bool
-    ) -> None:
-        line.alias_of = labels.get("alias_of", UNSET)
-        for key in _WITHOUT_BOUNDS if hides_bounds else REPORTED:
-            if key in info:
-                setattr(line, key, bool(info[key]) if key == "action_valid" else info[key])
+    def _add_reported(self, line: _Line, world: int, step: Step) -> None:
+        info = step.infos[world]
+        line.alias_of = (step.labels or info).get("alias_of", UNSET)
+        for key in REPORTED:
+            if key in info and key not in step.hidden:
+                setattr(line, key, bool(info[key]) if key in _FLAGS else info[key])
+        if line.world_reward is not UNSET and not math.isfinite(line.world_reward):
+            raise self._refuse(line.world_reward)
+        if step.cut_short or "cut_short" in info:
+            line.cut_short = bool(step.cut_short[world] if step.cut_short else info["cut_short"])
+        if self.info_keys and (kept := {key: info[key] for key in self.info_keys if key in info}):
+            line.info = self._conceal(kept)
         if self._applied is not None:
             line.applied, self._applied = self._conceal(self._applied), None
 

@@ -9,6 +9,9 @@ import gymnasium as gym
 from worldbridge.continual.batch import Step
 from worldbridge.continual.wrapper import BatchWrapper, require_unrecorded
 from worldbridge.protocol.errors import InvalidInput, suggest
+from worldbridge.worlds.own_reward import BOUNDS, WORLD_REWARD
+
+_ALL_HIDDEN = (*BOUNDS, WORLD_REWARD)
 
 
 class RewardTerms:
@@ -30,8 +33,10 @@ class RewardTerms:
         rewards = list(step.rewards)
         for world, info in enumerate(step.infos):
             if not (step.resetting and step.resetting[world]):
-                rewards[world] = self._reward(info.get("reward_components", {}), rewards[world])
-        step.rewards, step.hides_bounds = rewards, self._change_reward
+                own = info.get(WORLD_REWARD, rewards[world])
+                rewards[world] = self._reward(info.get("reward_components", {}), own)
+        # The terms say what the task's reward is, so it is theirs that is scored.
+        step.rewards, step.hidden = rewards, _ALL_HIDDEN if self._change_reward else (WORLD_REWARD,)
 
     def get_state(self) -> dict[str, bool]:
         return {"is_checked": self._is_checked, "change_reward": self._change_reward}
@@ -80,7 +85,7 @@ class Rewarded(BatchWrapper, gym.utils.RecordConstructorArgs):
     def __init__(self, env: Any, terms: Mapping[str, float]) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, terms=terms)
         require_unrecorded(env, "Rewarded")
-        super().__init__(env, ["reward_components"])
+        super().__init__(env, ["reward_components", WORLD_REWARD])
         self._terms = RewardTerms(terms, env.metadata)
 
     def step(self, action: Any) -> Any:

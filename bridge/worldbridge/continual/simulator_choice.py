@@ -139,8 +139,7 @@ class SimulatorChoice(World, gym.Env[Any, Any]):
     def _simulator(self, name: object) -> Any:
         if not isinstance(name, str):
             raise InvalidInput(f"'simulator' takes the name of one, not {name!r}.")
-        # States are stored under these keys, and a name may come from the environment.
-        key = digest_secret(name) if name != self.simulator else "first"
+        key = _key(name, self.simulator)
         if key not in self._simulators:
             env = self._closing.enter_context(self._make(name))
             for kind in ("observation_space", "action_space") if self._simulators else ():
@@ -152,3 +151,15 @@ class SimulatorChoice(World, gym.Env[Any, Any]):
                     )
             self._simulators[key] = env if isinstance(env, World) else AdoptedEnv(env)
         return self._simulators[key]
+
+
+def wrapper_state_for(state: WrapperState, simulator: str, first: str) -> WrapperState:
+    """One simulator's part of a world's wrapper state, or else that of the one that ran last."""
+    each = dict(state).get("SimulatorChoice")
+    own: WrapperState = each.get(_key(simulator, first), state) if each else state
+    return own
+
+
+def _key(name: str, first: str) -> str:
+    # States are stored under these keys, and a name may come from the environment.
+    return digest_secret(name) if name != first else "first"

@@ -1,6 +1,6 @@
 """Gymnasium's batched `info`: each world's part of it, and its form after a same-step reset."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,27 @@ def split(info: Info, worlds: int, keys: Iterable[str] | None = None) -> list[In
                 if present:
                     row[key] = value
     return rows
+
+
+class InfoRows(Sequence[Info]):
+    """Each world's own `info`, with arrays as they are. A row is made only when it is read."""
+
+    def __init__(self, info: Info, worlds: int) -> None:
+        self._info, self._worlds = info, worlds
+
+    def __len__(self) -> int:
+        return self._worlds
+
+    def __getitem__(self, world: Any) -> Any:
+        return _row(self._info, range(self._worlds)[world])
+
+
+def _row(info: Info, world: int) -> Info:
+    return {
+        key: _row(info[key], world) if isinstance(info[key], dict) else info[key][world]
+        for key in _keys(info)
+        if key not in FINAL_KEYS and info[f"_{key}"][world]
+    }
 
 
 def require_floats(info: Info) -> None:

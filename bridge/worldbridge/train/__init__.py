@@ -8,6 +8,7 @@ from worldbridge.train.document.grid import expand
 from worldbridge.train.policy import SavedPolicy, load_policy
 from worldbridge.train.running.runner import run_experiment
 from worldbridge.train.storage.result import RunResult
+from worldbridge.train.storage.tracking import scalars
 from worldbridge.train.sweeps.sweep import run_sweep
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "register_algorithm",
     "run_experiment",
     "run_sweep",
+    "scalars",
 ]

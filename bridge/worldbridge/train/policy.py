@@ -1,20 +1,23 @@
 """Trained policies, read back from a run's checkpoint."""
 
+import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
+from worldbridge.continual.actors import Actor, with_info
 from worldbridge.continual.scheduled import SCHEDULE_KEY, set_clock, without_clock
 from worldbridge.continual.trace import checkpoint_of
 from worldbridge.protocol.errors import InvalidInput
+from worldbridge.train.algorithms.acting import actor_of, copies_for, has_memory
 from worldbridge.train.algorithms.interface import Algorithm
 from worldbridge.train.algorithms.registry import AlgorithmFactory, check_params, find_algorithm
-from worldbridge.train.algorithms.stepwise import StepwiseAlgorithm
 from worldbridge.train.document.config import ExperimentConfig
 from worldbridge.train.document.secrets import REFERENCE, Secrets
 from worldbridge.train.running.env_builder import EnvBuilder, import_plugins
@@ -40,10 +43,44 @@ class SavedPolicy:
     wrapper_state: WrapperState = field(repr=False)
     """The statistics of the wrappers that it saw through: the first world's, in a batch."""
     _info: RunInfo = field(repr=False)
+    make_learner: Callable[[], Any] = field(repr=False)
+    """Loads another learner from the checkpoint."""
 
-    def act(self, observation: Any) -> Any:
-        """The action for one world's observation, as `make_env` gives it."""
-        return self.learner.act(observation)
+    def act(
+        self, observation: Any, info: Mapping[str, Any] | None = None, sample: bool = False
+    ) -> Any:
+        """The most likely action for one world's observation, as `make_env` gives it.
+
+        Args:
+            observation: From `reset` or `step`.
+            info: What came with it, which may hold an action mask.
+            sample: Draw the action as in training.
+        """
+        return self._acts[sample](observation, {} if info is None else info)
+
+    def on_episode_start(self) -> None:
+        """Clear the memory of a policy that has one. Call it after each reset."""
+        learner: Any = self.learner
+        if has_memory(learner):
+            learner.on_episode_start()
+
+    def make_actor(self, rows: int, *, sample: bool = False, seed: int = 0) -> Actor:
+        """The policy for a batch: `actor(observations, infos, starting)` gives the actions.
+
+        Args:
+            rows: How many worlds the batch has.
+            sample: Draw the actions as in training.
+            seed: Of those draws.
+        """
+        if own := getattr(self.learner, "make_actor", None):
+            actor: Actor = own(rows, sample=sample, seed=seed)
+            return actor
+        spaces = self.observation_space, self.action_space
+        return actor_of(copies_for(rows, self.make_learner, seed), rows, spaces, sample)
+
+    @cached_property
+    def _acts(self) -> dict[bool, Any]:
+        return {sample: with_info(self.learner.act, sample) for sample in (False, True)}
 
     def make_env(
         self,
@@ -101,13 +138,19 @@ def load_policy(run: str | PathLike[str], algorithm: AlgorithmFactory | None = N
         )
     factory = algorithm or find_algorithm(name)
     params = check_params(factory, name, {k: v for k, v in params.items() if k != "seed"})
-    learner = factory(observations, actions, info.learner_seed, **params)
-    checkpoint.load_into(learner, latest=True)
+
+    def make_learner() -> Any:
+        learner = factory(*copy.deepcopy((observations, actions)), info.learner_seed, **params)
+        checkpoint.load_into(learner, latest=True)
+        return learner
+
     wrappers = checkpoint.latest_wrappers
     if not wrappers and "NormalizeObservation" in str(info.config["env"].get("wrappers")):
         logger.warning("%s has format 1, which kept no statistics of NormalizeObservation.", run)
     state = without_clock(wrappers[0]) if wrappers else []
-    return SavedPolicy(learner, observations, actions, info.metadata, info.config, state, info)
+    return SavedPolicy(
+        make_learner(), observations, actions, info.metadata, info.config, state, info, make_learner
+    )
 
 
 def _find_checkpoint(run: Path) -> Path:
@@ -118,43 +161,3 @@ def _find_checkpoint(run: Path) -> Path:
         choice = f" Name one, such as {found[0]}." if found else ""
         raise InvalidInput(f"{run} holds {len(found)} checkpoints.{choice}")
     return found[0]
-
-
-class Frozen(StepwiseAlgorithm):
-    """Runs the saved policy of another run, and learns nothing."""
-
-    def __init__(
-        self,
-        observation_space: gym.Space[Any],
-        action_space: gym.Space[Any],
-        seed: int,
-        policy: str,
-    ) -> None:
-        super().__init__(observation_space, action_space, seed)
-        saved = load_policy(policy)
-        if (saved.observation_space, saved.action_space) != (observation_space, action_space):
-            raise InvalidInput(
-                f"{policy} maps {saved.observation_space} to {saved.action_space}, but this env "
-                f"has {observation_space} and {action_space}."
-            )
-        learner: Any = saved.learner
-        self._name, self.wrapper_state = policy, saved.wrapper_state
-        self._policy = learner.copy_policy() if hasattr(learner, "copy_policy") else learner
-
-    def check_wrappers(self, present: WrapperState) -> None:
-        """Refuse an env that would not normalise observations as in the policy's training."""
-        name = "NormalizeObservation"
-        if name in dict(self.wrapper_state) and name not in dict(present):
-            raise InvalidInput(
-                f"{self._name} was trained behind {name}, which this env lacks. Give it the same "
-                "env.wrappers."
-            )
-
-    def act(self, observation: Any) -> Any:
-        return self._policy.act(observation)
-
-    def save(self, folder: Path) -> None:
-        self._policy.save(folder)
-
-    def load(self, folder: Path) -> None:
-        self._policy.load(folder)

@@ -13,7 +13,7 @@ from gymnasium import Space
 from worldbridge.worlds.randomness import GLOBAL_INSTANCES
 from worldbridge.worlds.sources import is_users
 
-_CACHES = ("_cached_spec", "_saved_kwargs", "spec", "metadata", "_metadata")
+_CACHES = ("_cached_spec", "_saved_kwargs", "spec", "metadata", "_metadata", "step", "reset")
 
 
 class ChangeDetector:

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from worldbridge.protocol.values import is_value
 from worldbridge.worlds.classic_control import AttributeTable
 from worldbridge.worlds.interface import World, layers, own_attribute
 from worldbridge.worlds.loading import Factory
+from worldbridge.worlds.own_reward import report_own_reward
 from worldbridge.worlds.parameters import Keywords, OwnConfigure, ParameterSource
 from worldbridge.worlds.randomness import PROCESS, Generators, constructing, using
 from worldbridge.worlds.spec import name_of, seeding_worlds
@@ -76,6 +78,9 @@ class WorldFactory:
                     wrapped.append(_wrap(wrapped[-1], wrapper, keywords, index))
             if generators and of_wrappers:
                 generators.inherit(of_wrappers)
+            if self.seed is not None and isinstance(wrapped[-1], gym.Env):  # Only within a run.
+                pairs = itertools.pairwise(wrapped)
+                report_own_reward(wrapped, [_brings_parameters(*pair) for pair in pairs])
             stack = Stack(self, wrapped, changes, generators if self.is_isolated else None)
             on_failure.pop_all()
         return stack
@@ -169,6 +174,11 @@ def spaces_of(env: Any) -> Any:
 
 def _declares(layer: Any) -> bool:
     return isinstance(own_attribute(layer, "parameters"), Mapping)
+
+
+def _brings_parameters(inner: Any, outer: Any) -> bool:
+    added = itertools.takewhile(lambda layer: layer is not inner, layers(outer))
+    return any(_declares(layer) and layer.parameters for layer in added)
 
 
 def _wrap(env: Any, wrapper: Callable[..., Any], keywords: Mapping[str, Any], index: int) -> Any:

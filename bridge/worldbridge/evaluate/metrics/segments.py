@@ -62,11 +62,8 @@ def segments_of(series: Series, signal: Signal) -> Segments:
             series.label[starts], lengths, series.reward, series.upper_bound, series.step
         )
 
-    begins = np.concatenate(
-        [[True], series.ended[:-1] | (series.episode[1:] != series.episode[:-1])]
-    )
-    first = np.flatnonzero(begins)
-    last = np.append(first[1:], len(begins)) - 1
+    first = np.flatnonzero(series.begins)
+    last = np.append(first[1:], len(series.begins)) - 1
     segment = np.searchsorted(starts, first, side="right") - 1
     # An episode that stops without an end flag was abandoned, and its return means nothing.
     scored = series.ended[last] & (segment == np.searchsorted(starts, last, side="right") - 1)

@@ -35,6 +35,9 @@ class Step(msgspec.Struct, gc=False):
     upper_bound: Reward | None = None
     reference_reward: Reward | None = None
     env: Count = 0
+    world_reward: Reward | None = None
+    cut_short: bool | None = None
+    life_lost: bool = False
 
 
 class Header(msgspec.Struct):
@@ -56,12 +59,23 @@ class Window(msgspec.Struct):
 class ProbeScore(TypedDict, total=False):
     mean_reward: float | None
     mean_return: float | None
+    mean_length: float | None
+    success_rate: float | None
+    episodes: int | None
+    unfinished: int | None
+    steps: int | None
 
 
 class Probe(msgspec.Struct):
     step: int
     scores: dict[str, ProbeScore]
     after: str | None = None
+    within: bool = False
+
+
+class Shift(msgspec.Struct):
+    step: int = 0
+    rebuilt: bool = False
 
 
 class Break(msgspec.Struct):
@@ -79,9 +93,15 @@ class CutOff(msgspec.Struct):
     line: int
 
 
-Event = Header | Window | Probe | Break | End | CutOff
+Event = Header | Window | Probe | Shift | Break | End | CutOff
 
-_EVENTS: dict[str, type[Event]] = {"window": Window, "probe": Probe, "break": Break, "end": End}
+_EVENTS: dict[str, type[Event]] = {
+    "window": Window,
+    "probe": Probe,
+    "shift": Shift,
+    "break": Break,
+    "end": End,
+}
 _STEPS = msgspec.json.Decoder(Step)
 
 

@@ -20,6 +20,7 @@ from worldbridge.evaluate.reading.lines import (
     Event,
     Header,
     Probe,
+    Shift,
     Step,
     Window,
     read_lines,
@@ -28,6 +29,10 @@ from worldbridge.protocol.errors import InvalidInput
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+
+# How a step ends its episode. A trace from 0.1.0 does not say who truncated one.
+_GOES_ON, _WHOLE, _TRUNCATED, _CUT_SHORT, _LIFE_LOST = range(5)
+_NUMBERS = ("reward", "world_reward", "upper_bound", "reference_reward")
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,14 @@ class Series:
     label: NDArray[np.int32]
     """An index into the trace's `labels`."""
     reward: Floats
+    """The world's own."""
+    paid: Floats
+    """What the learner was paid. The same array as `reward`, unless a wrapper changed that."""
     episode: NDArray[np.int32]
     ended: NDArray[np.bool_]
+    """A whole episode ended here: not one that a shift cut short, nor a life of a game."""
+    begins: NDArray[np.bool_]
+    """An episode began here."""
     action_valid: NDArray[np.bool_]
     upper_bound: Floats
     reference_reward: Floats
@@ -55,6 +66,8 @@ class Trace:
     """For each label, the regime that it revisits, or else itself."""
     effective_ranks: list[float] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
+    rebuilds: list[int] = field(default_factory=list)
+    """The steps before which a shift built the world again."""
     new_worlds: int = 0
     """How often the run went on in a new world after a break."""
     end: End | None = None
@@ -95,6 +108,8 @@ def _note_event(trace: Trace, event: Event) -> None:
             trace.effective_ranks.append(figures.effective_rank)
         case Probe():
             trace.probes.append(event)
+        case Shift(step, rebuilt=True):
+            trace.rebuilds.append(step)
         case Break(world="new"):
             trace.new_worlds += 1
         case End():
@@ -113,8 +128,8 @@ class _Columns:
             name: array(code)
             for name, code in [("step", "q"), ("label", "i"), ("episode", "i"), ("env", "i")]
         }
-        self._flags = {"ended": bytearray(), "action_valid": bytearray()}
-        self._numbers = {name: array("d") for name in ("reward", "upper_bound", "reference_reward")}
+        self._flags = {"ending": bytearray(), "action_valid": bytearray()}
+        self._numbers = {name: array("d") for name in _NUMBERS}
 
     def extend(self, steps: list[Step]) -> None:
         if not steps:
@@ -127,13 +142,16 @@ class _Columns:
         pairs = {(step.regime, step.alias_of) for step in steps if step.alias_of is not None}
         self.aliases.update((as_label(label), as_label(old)) for label, old in pairs if old != "")
         self._extend_numbers("reward", [step.reward for step in steps])
+        self._extend_numbers("world_reward", [step.world_reward for step in steps])
         self._extend_numbers("upper_bound", [step.upper_bound for step in steps])
         self._extend_numbers("reference_reward", [step.reference_reward for step in steps])
         self._counts["step"].fromlist([step.step for step in steps])
         self._counts["label"].fromlist([codes[regime] for regime in regimes])
         self._counts["episode"].fromlist([step.episode for step in steps])
         self._counts["env"].fromlist([step.env for step in steps])
-        self._flags["ended"].extend([step.terminated or step.truncated for step in steps])
+        self._flags["ending"].extend(
+            [_ending(step) if step.terminated or step.truncated else _GOES_ON for step in steps]
+        )
         self._flags["action_valid"].extend([step.action_valid for step in steps])
 
     def _extend_numbers(self, name: str, values: list[Any]) -> None:
@@ -148,11 +166,34 @@ class _Columns:
         absent = np.broadcast_to(math.nan, len(self._counts["step"]))
         columns: dict[str, NDArray[Any]] = {
             **{name: np.asarray(values) for name, values in self._counts.items()},
-            **{name: np.frombuffer(values, np.bool_) for name, values in self._flags.items()},
+            "ending": np.frombuffer(self._flags["ending"], np.uint8),
+            "action_valid": np.frombuffer(self._flags["action_valid"], np.bool_),
             **{name: np.asarray(it) if it else absent for name, it in self._numbers.items()},
         }
         del self._counts, self._flags, self._numbers
         return columns
+
+
+def _ending(step: Step) -> int:
+    if step.cut_short or (step.life_lost and step.cut_short is not None):
+        return _CUT_SHORT
+    if step.life_lost:
+        return _LIFE_LOST
+    return _WHOLE if step.terminated or step.cut_short is False else _TRUNCATED
+
+
+def _as_series(columns: dict[str, NDArray[Any]], rebuilds: list[int]) -> Series:
+    ending, own, paid = (columns.pop(name) for name in ("ending", "world_reward", "reward"))
+    truncated = np.flatnonzero(ending == _TRUNCATED)
+    ending[truncated] = np.where(
+        np.isin(columns["step"][truncated] + 1, rebuilds), _CUT_SHORT, _WHOLE
+    )
+    begins = np.ones(len(ending), bool)
+    begins[1:] = (ending[:-1] != _GOES_ON) | (columns["episode"][1:] != columns["episode"][:-1])
+    begins[1:] &= ending[:-1] != _LIFE_LOST
+    is_same = own.strides == (0,) or np.isnan(own).all()
+    reward = paid if is_same else np.where(np.isnan(own), paid, own)
+    return Series(reward=reward, paid=paid, ended=ending == _WHOLE, begins=begins, **columns)
 
 
 def _split_by_world(trace: Trace, columns: dict[str, NDArray[Any]]) -> Iterator[Series]:
@@ -167,7 +208,8 @@ def _split_by_world(trace: Trace, columns: dict[str, NDArray[Any]]) -> Iterator[
     env = columns.pop("env")
     skipped = 0
     for start, stop in pairwise([*run_starts(env), len(env)]):
-        series = Series(**{name: column[start:stop] for name, column in columns.items()})
+        own = {name: column[start:stop] for name, column in columns.items()}
+        series = _as_series(own, trace.rebuilds)
         if len(doubled := np.flatnonzero(series.step[1:] == series.step[:-1])):
             raise InvalidInput(
                 f"{trace.path}: world {env[start]} has step {series.step[doubled[0]]} twice. Count "

@@ -21,6 +21,10 @@ class Algorithm(Protocol):
       either returns.
     - `on_shift(regime)` is called between two windows, before a new regime's first step. A
       learner whose params decide whether it needs this sets `wants_shifts = False` when not.
+    - `on_episode_start()` clears what `act` remembers. Probes and frozen runs call it before each
+      episode's first action.
+    - `make_actor(rows, *, sample, seed)` gives a `continual.actors.Actor` that changes nothing
+      here, and has `get_state` and `set_state`. Probes and frozen runs use it in place of `act`.
     - `copy_policy()` gives an object whose `act` is this one's and changes nothing here. Probes
       use it in place of `save` and `load`.
     - `ignores_windows` is true if where a window ends changes nothing that is learned. `learn`
@@ -35,12 +39,21 @@ class Algorithm(Protocol):
         """
 
     def act(self, observation: Any) -> Any:
-        """The policy's action for one world's observation."""
+        """The policy's action for one world's observation.
+
+        It is given `info` if it has a parameter of that name, and likewise `sample`, which is true
+        where it is to act as it does in training.
+        """
 
 
 def each_step(env: Any, steps: int) -> Iterable[Any]:
     """What a learner loops over. A run's env probes and stops there, before an action is drawn."""
     return env.each_step(steps) if hasattr(env, "each_step") else range(steps)
+
+
+def starting_episodes(env: Any, worlds: int) -> list[bool]:
+    """Which worlds begin an episode as `learn` begins. Any env but a run's has just been reset."""
+    return list(env.starting) if hasattr(env, "each_step") else [True] * worlds
 
 
 def generators_of(space: gym.Space[Any]) -> Iterator[np.random.BitGenerator]:

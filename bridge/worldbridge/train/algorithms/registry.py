@@ -18,7 +18,7 @@ Factory = TypeVar("Factory", bound=AlgorithmFactory)
 _registry: dict[str, AlgorithmFactory | str] = {
     "random": "worldbridge.train.algorithms.baselines:RandomActions",
     "discrete_hill_climbing": "worldbridge.train.algorithms.baselines:DiscreteHillClimbing",
-    "frozen": "worldbridge.train.policy:Frozen",
+    "frozen": "worldbridge.train.frozen:Frozen",
     "ppo": "worldbridge.train.learners:PPO",
     "dqn": "worldbridge.train.learners:DQN",
     "sac": "worldbridge.train.learners:SAC",

@@ -8,8 +8,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from worldbridge.continual.schedule import Schedule
-from worldbridge.continual.sections import AnyCase, ConfigError, Count, Natural, Section, Text
+from worldbridge.continual.probes import DEFAULT_STEPS, Budget
+from worldbridge.continual.schedule import Regime, Schedule
+from worldbridge.continual.sections import (
+    AnyCase,
+    ConfigError,
+    Count,
+    Natural,
+    Section,
+    Text,
+    within,
+)
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.document.reading import MAX_BYTES, Source, override, read_document
 from worldbridge.train.document.secrets import REFERENCE
@@ -78,6 +87,7 @@ class RolloutSection(Section):
     total_steps: Count
     auto_reset: bool = False
     num_envs: Count = 1
+    record_info: list[Text] | None = None
 
 
 class ScheduleParams(Section):
@@ -93,8 +103,17 @@ class RewardSection(Section):
     terms: Annotated[dict[str, float], Field(min_length=1)]
 
 
-class ProbesSection(Section):
-    steps: Count = 1000
+def _with_duration(regime: Any) -> Any:
+    """A held-out regime needs a duration only for a drift."""
+    is_written = isinstance(regime, Mapping)
+    return {"duration_steps": DEFAULT_STEPS, **regime} if is_written else regime
+
+
+class ProbesSection(Budget):
+    every: Count | None = None
+    greedy: bool = False
+    regimes: list[Annotated[Regime, BeforeValidator(_with_duration)]] | None = None
+    num_envs: Count | None = None
 
 
 class RunSection(Section):
@@ -148,6 +167,19 @@ class ExperimentConfig(Section):
             raise ConfigError(
                 "a probe steps one world, which per_agent does not give.", ("probes",)
             )
+        names = (
+            {regime.regime_id for regime in self.schedule.regimes} if self.schedule else {"default"}
+        )
+        for index, regime in enumerate((self.probes and self.probes.regimes) or ()):
+            with within("probes", "regimes", index):
+                if regime.regime_id in names or regime.alias_of:
+                    raise ConfigError(
+                        "a held-out regime is never trained on, so it has a name and parameters of "
+                        "its own. Those of the schedule are probed anyway.",
+                        ("alias_of" if regime.alias_of else "regime_id",),
+                    )
+                regime.drifts()
+            names.add(regime.regime_id)
         return self
 
     @classmethod

@@ -7,7 +7,7 @@ from typing import Any
 from gymnasium.vector import AutoresetMode
 
 import worldbridge
-from worldbridge.continual import Rewarded, Schedule, Scheduled, SimulatorChoice
+from worldbridge.continual import Regime, Rewarded, Schedule, Scheduled, SimulatorChoice
 from worldbridge.continual.clock import Clock
 from worldbridge.continual.rewarded import RewardTerms
 from worldbridge.continual.scheduled import schedule_of
@@ -49,14 +49,20 @@ class EnvBuilder:
             revealed = secrets.reveal(config.env.model_dump())
         self._wrappers = revealed.pop("wrappers")
         self._env = config.env.model_copy(update=revealed)
-        self._schedule: Schedule | None = None
+        self.schedule: Schedule | None = None
         if config.schedule:
             with within(*_SCHEDULE):
                 revealed = secrets.reveal(config.schedule.model_dump())
             # Labels are stored with every step, so they stay as they were written.
             for regime, written in zip(revealed["regimes"], config.schedule.regimes, strict=True):
                 regime.update(regime_id=written.regime_id, alias_of=written.alias_of)
-            self._schedule = Schedule.parse(revealed)
+            self.schedule = Schedule.parse(revealed)
+        with within("probes", "regimes"):
+            self.held_out = [
+                Regime.parse(secrets.reveal(each.model_dump()) | {"regime_id": each.regime_id})
+                for each in (config.probes and config.probes.regimes) or ()
+            ]
+        self.simulator = self._env.simulator
         self.identity = Identity(config, secrets)
         self._sources: dict[str, Mapping[str, str]] = {}
 
@@ -75,9 +81,6 @@ class EnvBuilder:
                 with within("reward", "terms"):
                     reward = self._config.reward
                     terms = RewardTerms(reward.terms, worlds.metadata) if reward else None
-            if self._config.probes and not (clock or schedule_of(worlds)):
-                worlds.close()
-                raise ConfigError("probes score each regime, so they need a schedule.", ("probes",))
             if per_agent or not (resets_itself and clock and clock.rebuilds):
                 return worlds, clock, terms
             worlds.close()
@@ -93,36 +96,46 @@ class EnvBuilder:
                 world.set_wrapper_states([wrapper_state], frozen=True)
             return Rewarded(env, self._config.reward.terms) if self._config.reward else env
 
+    def make_batch(self, simulator: str, count: int) -> Any:
+        """New worlds of one simulator, with no schedule: one env, or a batch that resets itself."""
+        return self._make(count, AutoresetMode.SAME_STEP, only=simulator)
+
     def _schedule_for(self, world: Any) -> Schedule | None:
         """The document's schedule, unless the world brings it."""
-        if self._schedule is None or (own := schedule_of(world)) is None:
-            return self._schedule
-        if own.model_dump() != self._schedule.model_dump():
+        if self.schedule is None or (own := schedule_of(world)) is None:
+            return self.schedule
+        if own.model_dump() != self.schedule.model_dump():
             raise InvalidInput(
                 "the env has a schedule of its own, and this one differs. Keep one of the two."
             )
         return None
 
-    def _make(self, count: int, mode: AutoresetMode, render_mode: str | None = None) -> Any:
-        section = self._env
+    def _make(
+        self,
+        count: int,
+        mode: AutoresetMode,
+        render_mode: str | None = None,
+        only: str | None = None,
+    ) -> Any:
+        section, simulator = self._env, only or self.simulator
         if section.per_agent and count > 1:
             raise ConfigError("per_agent gives a row for each agent.", ("rollout", "num_envs"))
         seeds = [derive_seed(self._config.seed, Purpose.BUILDING, world) for world in range(count)]
-        switches = self._schedule is not None and "simulator" in self._schedule.parameter_names
+        switches = not only and self.schedule and "simulator" in self.schedule.parameter_names
 
         def make_one(seed: int) -> Any:
-            def make(simulator: str) -> Any:
-                return self._open(simulator, [seed], render_mode)
+            def make(name: str) -> Any:
+                return self._open(name, [seed], render_mode)
 
-            return SimulatorChoice(make, section.simulator) if switches else make(section.simulator)
+            return SimulatorChoice(make, simulator) if switches else make(simulator)
 
         with within("env"), ExitStack() as on_failure:
             if section.per_agent:
-                return self._open(section.simulator, seeds, render_mode, per_agent=True)
+                return self._open(simulator, seeds, render_mode, per_agent=True)
             if count == 1:
                 return make_one(seeds[0])
             if section.route != "id" and not switches:
-                return self._open(section.simulator, seeds, None, autoreset_mode=mode)
+                return self._open(simulator, seeds, None, autoreset_mode=mode)
             worlds = [on_failure.enter_context(make_one(seed)) for seed in seeds]
             batch = LocalBatch(worlds, mode, are_remote=isinstance(worlds[0].unwrapped, World))
             on_failure.pop_all()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from worldbridge.continual.batch import Batch
-from worldbridge.continual.recorder import Recorder
+from worldbridge.continual.recorder import Event, Recorder
 from worldbridge.continual.scheduled import without_clock
 from worldbridge.continual.trace import checkpoint_of, claim, json_line, make_header
 from worldbridge.protocol.errors import (
@@ -26,6 +27,7 @@ from worldbridge.train.document.grid import expand
 from worldbridge.train.document.secrets import Secrets
 from worldbridge.train.running.env_builder import EnvBuilder, import_plugins
 from worldbridge.train.running.learner_builder import LearnerBuilder
+from worldbridge.train.running.probing import Prober
 from worldbridge.train.running.seeds import Purpose, derive_seed
 from worldbridge.train.running.stopping import StopRequest, deferring_signals
 from worldbridge.train.running.training import Parts, Training
@@ -35,7 +37,7 @@ from worldbridge.train.storage.identity import quick_digest
 from worldbridge.train.storage.result import RunResult
 from worldbridge.train.storage.run_state import Live, RunInfo, RunState
 from worldbridge.train.storage.spaces import one_worlds_spaces, store_spaces
-from worldbridge.train.storage.tensorboard import TensorBoard
+from worldbridge.train.storage.tracking import TensorBoard
 from worldbridge.worlds.randomness import own_random_numbers
 
 logger = logging.getLogger(__name__)
@@ -56,6 +58,7 @@ def run_experiment(
     resume: bool = False,
     new_world: bool = False,
     on_progress: Callable[[int], None] = lambda steps: None,
+    on_event: Callable[[Event], Any] | None = None,
     stop: StopRequest | None = None,
 ) -> RunResult:
     """Train as `config` says, writing a trace and a checkpoint.
@@ -67,6 +70,8 @@ def run_experiment(
         resume: Go on from the run's checkpoint, if it has one.
         new_world: With `resume`, go on even if the world has changed or cannot be restored.
         on_progress: Called with the number of steps after each window.
+        on_event: Called with each event of the trace as it is written, and with one named
+            `episode` for each whole episode. `scalars` turns one into numbers for a tracker.
         stop: Ends the run once it is set. Without it, Ctrl-C and SIGTERM write a checkpoint and
             then take effect.
 
@@ -86,7 +91,8 @@ def run_experiment(
             if earlier := ended_before(config, path, new_world):
                 return earlier
             held.enter_context(run_files.sole_writer(path))
-        run = _Run(config, plugins, held, stop, new_world, on_progress)
+            config = run_files.as_begun(config, run_files.read_header(path))
+        run = _Run(config, plugins, held, stop, new_world, on_progress, on_event)
         path = run.execute(path, wanted)
         result = RunResult.of_trace(config, path, seconds=time.monotonic() - began)
     assert result is not None
@@ -108,6 +114,8 @@ def check_experiment(config: ExperimentConfig, plugins: Sequence[str]) -> None:
         with closing(envs.make_worlds(1)[0]) as world:
             spaces = one_worlds_spaces(world)
             learners.check_loading(learners.make(spaces)[0], spaces)
+            if config.probes:
+                Prober(config, envs, learners, world).close()
 
 
 class _Run:
@@ -121,6 +129,7 @@ class _Run:
         stop: StopRequest,
         new_world: bool,
         on_progress: Callable[[int], None],
+        on_event: Callable[[Event], Any] | None,
     ) -> None:
         self._config, self._held, self._stop, self._on_progress = config, held, stop, on_progress
         self._secrets = Secrets()
@@ -128,6 +137,7 @@ class _Run:
         self._learners = LearnerBuilder(config, self._secrets)
         self._new_world, self._may_renew = new_world, new_world or config.rollout.auto_reset
         self._board = TensorBoard() if config.run.tensorboard else None
+        self._listeners = [each for each in (self._board and self._board.log, on_event) if each]
         self._training: Training | None = None
         self._saved_wrappers: list[Any] = []
         self._saved_at: int | None = None
@@ -189,8 +199,6 @@ class _Run:
 
         recorder = self._open_trace(parts, saved, bool(changes))
         training = self._training = Training(parts, recorder, saved, self._stop)
-        if self._board:
-            training.on_figures = self._board.log
         self._saved_at, self._saved_wrappers = (step, live.wrappers) if live else (None, [])
         missing = training.start(live, bool(changes)) + ["the learner's place"] * keeps_learner
         if live and has_steps_left and (missing or not live.episode):
@@ -208,16 +216,22 @@ class _Run:
         """Also says whether the learner is the last start's, since it cannot be loaded."""
         worlds, clock, terms = self._envs.make_worlds(self._config.rollout.num_envs)
         closing_worlds.callback(worlds.close)
+        prober = None
+        if self._config.probes:
+            prober = Prober(self._config, self._envs, self._learners, worlds)
+            closing_worlds.callback(prober.close)
         last, spaces = self._training and self._training.parts, one_worlds_spaces(worlds)
         if last and not can_save(last.learner):
-            return dataclasses.replace(last, worlds=worlds, clock=clock, terms=terms), True
+            return dataclasses.replace(
+                last, worlds=worlds, clock=clock, terms=terms, prober=prober
+            ), True
         learner, given = self._learners.make(spaces)
         if saved:
             saved.load_into(learner)
         else:
             self._learners.check_loading(learner, spaces)
         builders = self._envs, self._learners
-        return Parts(self._config, *builders, worlds, clock, terms, learner, given), False
+        return Parts(self._config, *builders, worlds, clock, terms, prober, learner, given), False
 
     def _open_trace(
         self, parts: Parts, saved: RunState | None, world_has_changed: bool
@@ -238,11 +252,16 @@ class _Run:
             **({"world": world} if world else {}),
         )
         self._header: dict[str, Any] = header | {"config": stored}
+        if "probes" in stored:  # As they were written, by which `as_begun` knows an older run's.
+            stored["probes"] = header["config"]["probes"]
         if world_has_changed:
             # The trace now spans two worlds, and is to be pooled with the runs of neither.
             self._header["world"] = quick_digest([header.get("world"), world, header["started"]])
         trace = run_files.reopen(self._path, self._header, saved.trace_bytes if saved else 0)
-        return Recorder(trace, Batch.of(parts.worlds).size, self._secrets.conceal)
+        keys = self._config.rollout.record_info or ()
+        recorder = Recorder(trace, Batch.of(parts.worlds).size, self._secrets.conceal, keys)
+        recorder.listeners += self._listeners
+        return recorder
 
     # Training
 
@@ -324,23 +343,28 @@ class _Run:
 
     def _end(self, training: Training) -> None:
         recorder = training.recorder
-        restarts = {"restarts": self._restarts} if self._restarts else {}
+        latest = recorder.progress.latest_returns
+        totals = {
+            "episodes": recorder.progress.whole_episodes,
+            "mean_return": statistics.fmean(latest) if latest else None,
+            "was_rewarded": recorder.progress.was_rewarded,
+        } | ({"restarts": self._restarts} if self._restarts else {})
         if training.steps >= self._config.rollout.total_steps:
-            recorder.end("finished", **restarts)
+            recorder.end("finished", **totals)
         elif training.env.is_over:
             reason = (
                 f"an episode ended after {training.steps} steps, and rollout.auto_reset is off. "
                 "Set it to true to go on into the next episode."
             )
-            recorder.end("ended_early", reason=reason, **restarts)
+            recorder.end("ended_early", reason=reason, **totals)
         else:
-            recorder.end("interrupted", reason="pass --resume to go on.", **restarts)
+            recorder.end("interrupted", reason="pass --resume to go on.", **totals)
 
     def _record_failure(self, error: BaseException, is_new: bool) -> None:
         if self._training is None:
             return
         recorder = self._training.recorder
-        with suppress(BridgeError):
+        with suppress(Exception):  # A full disk, or the listener that has just failed.
             recorder.end_with(error)
         if is_new and self._training.steps == 0 and isinstance(error, InvalidInput):
             recorder.trace.path.unlink()

@@ -2,12 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from worldbridge.continual import Schedule, probe
 from worldbridge.continual.clock import Clock
 from worldbridge.continual.recorder import Recorder
 from worldbridge.continual.rewarded import RewardTerms
@@ -18,16 +17,19 @@ from worldbridge.train.algorithms.interface import generators_of, wants_shifts
 from worldbridge.train.document.config import ExperimentConfig
 from worldbridge.train.running.env_builder import EnvBuilder
 from worldbridge.train.running.learner_builder import LearnerBuilder
+from worldbridge.train.running.probing import Due, Prober, probes_due, regime_before
 from worldbridge.train.running.seeds import Purpose, derive_seed
 from worldbridge.train.running.stopping import StopRequest
 from worldbridge.train.running.training_env import EndWindow, TrainingEnv
 from worldbridge.train.storage.run_state import Episode, Live, RunInfo, RunState
-from worldbridge.train.storage.spaces import Spaces, one_worlds_spaces
-from worldbridge.worlds.randomness import get_global_state, own_random_numbers, set_global_state
+from worldbridge.train.storage.spaces import Spaces
+from worldbridge.worlds.randomness import get_global_state, set_global_state
 from worldbridge.worlds.saved_values import from_saved, to_saved
 
 # A learner that works in whole windows does its last one again after a stop within it.
 _SECONDS_TO_END_WINDOW = 2.0
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -40,29 +42,22 @@ class Parts:
     worlds: Any
     clock: Clock | None
     terms: RewardTerms | None
+    prober: Prober | None
     learner: Any
     learners_spaces: Spaces
 
 
-class _SegmentStarts:
-    """The starts of a schedule's segments, of which the first `done` have been dealt with."""
+class _Upcoming(Generic[Item]):
+    """Things that fall due at steps, of which the first `done` have been dealt with."""
 
-    def __init__(self, schedule: Schedule | None, done: int) -> None:
-        self._segments = schedule.segments() if schedule else iter(())
-        self.done, self.previous = done, None
-        for segment in itertools.islice(self._segments, done):
-            self.previous = segment.original.regime_id
-        self._look_ahead()
+    def __init__(self, items: Iterable[tuple[int, Item]], done: int) -> None:
+        self._items, self.done = itertools.islice(items, done, None), done - 1
+        self.advance()
 
     def advance(self) -> None:
-        self.done, self.previous = self.done + 1, self._original
-        self._look_ahead()
-
-    def _look_ahead(self) -> None:
-        self.step = math.inf
-        if segment := next(self._segments, None):
-            self.step, self.regime = segment.start, segment.regime.regime_id
-            self._original = segment.original.regime_id
+        self.done, self.step = self.done + 1, math.inf
+        if upcoming := next(self._items, None):
+            self.step, self.item = upcoming
 
 
 class Training:
@@ -79,17 +74,17 @@ class Training:
         self, parts: Parts, recorder: Recorder, saved: RunState | None, stop: StopRequest
     ) -> None:
         self.parts, self.recorder, self._stop = parts, recorder, stop
-        self.on_figures: Callable[[int, Mapping[str, Any]], None] = lambda step, figures: None
         config, learner = parts.config, parts.learner
         if saved:
             recorder.set_state(saved.progress)
         if saved and saved.reward_terms and parts.terms:
             parts.terms.set_state(saved.reward_terms)
         self._schedule = parts.clock.schedule if parts.clock else schedule_of(parts.worlds)
-        probed = self._schedule if config.probes else None
-        told = self._schedule if wants_shifts(learner) else None
-        self._probes = _SegmentStarts(probed, saved.probes_done if saved else 0)
-        self._shifts = _SegmentStarts(told, saved.shifts_told if saved else 1)
+        probes = probes_due(self._schedule, config.probes.every) if config.probes else ()
+        told = self._schedule.segments() if self._schedule and wants_shifts(learner) else ()
+        shifts = ((segment.start, segment.regime.regime_id) for segment in told)
+        self._probes = _Upcoming(probes, saved.probes_done if saved else 0)
+        self._shifts = _Upcoming(shifts, saved.shifts_told if saved else 1)
         self._total = config.rollout.total_steps
         self._ignores_windows = bool(getattr(learner, "ignores_windows", False))
         self._figures: dict[str, Any] = {}
@@ -189,7 +184,7 @@ class Training:
             while not (self.env.is_over or self._stop):
                 self._pause(is_between_steps=True)
                 while self._shifts.step <= self.steps:
-                    learner.on_shift(self._shifts.regime)
+                    learner.on_shift(self._shifts.item)
                     self._shifts.advance()
                 start, window = self.steps, self.parts.config.rollout.window_steps
                 end = min(start - start % window + window, self._shifts.step)
@@ -215,13 +210,12 @@ class Training:
         mean_reward = progress.window_reward / (steps * self.env.batch.size)
         progress.window_start, progress.window_reward = progress.steps, 0.0
         self.recorder.event("window", steps=steps, mean_reward=mean_reward, figures=figures)
-        self.on_figures(progress.steps, {"mean_reward": mean_reward, "learner": figures})
 
     def _pause(self, is_between_steps: bool) -> None:
         if self.steps >= self._total or self._must_stop(is_between_steps):
             raise EndWindow
         if self.steps >= self._probes.step:
-            self.probe(lambda: self._must_stop(is_between_steps))
+            self.probe(self._probes.item, lambda: self._must_stop(is_between_steps))
             self._probes.advance()
         self.env.pause_at = min(self._total, self._probes.step)
         if self._stop:  # Checked last, since a signal may have set `pause_at` meanwhile.
@@ -232,24 +226,22 @@ class Training:
             return is_between_steps and bool(self._stop)
         return self._stop.older_than(_SECONDS_TO_END_WINDOW)
 
-    def probe(self, must_stop: Callable[[], bool] = bool) -> None:
-        """Score a copy of the policy on every regime, through the wrappers as they are now."""
-        parts = self.parts
-        assert self._schedule is not None
-        assert parts.config.probes is not None
-        seed = derive_seed(parts.config.seed, Purpose.PROBE)
-        with own_random_numbers(seed):
-            policy = parts.learners.copy_policy(parts.learner, one_worlds_spaces(parts.worlds))
+    def probe(self, due: Due | None = None, must_stop: Callable[[], bool] = bool) -> None:
+        """Score the policy on every regime, through the wrappers as they are now.
+
+        Args:
+            due: Which probe this is. By default, the one at the run's end.
+            must_stop: Asked before each step.
+        """
+        parts, progress = self.parts, self.recorder.progress
+        assert parts.prober is not None
+        due = due or Due(regime_before(self._schedule, self.steps))
         wrapper_state = without_clock(parts.worlds.get_wrapper_states()[0])
 
-        def act(observation: Any) -> Any:
+        def before_step() -> None:
             if must_stop():
                 raise EndWindow
-            return policy.act(observation)
 
-        def make_env() -> Any:
-            return parts.envs.make_env(wrapper_state)
-
-        scores = probe(act, make_env, self._schedule, parts.config.probes.steps, seed)
-        self.recorder.event("probe", after=self._probes.previous, scores=scores)
-        self.on_figures(self.steps, {"probe": scores})
+        scores = parts.prober.score(parts.learner, wrapper_state, progress.endless, before_step)
+        within = {"within": True} if due.is_within else {}
+        self.recorder.event("probe", after=due.after, **within, scores=scores)

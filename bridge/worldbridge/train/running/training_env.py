@@ -15,6 +15,7 @@ from worldbridge.continual.simulator_choice import SimulatorChoice
 from worldbridge.continual.wrapper import BatchWrapper
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.document.config import RolloutSection
+from worldbridge.worlds.attributes import BatchAttributes
 from worldbridge.worlds.local import LocalEnv
 from worldbridge.worlds.saved_values import to_saved
 
@@ -46,7 +47,9 @@ class TrainingEnv(BatchWrapper):
         recorder: Recorder,
         rollout: RolloutSection,
     ) -> None:
-        super().__init__(worlds, LABELS + REPORTED)
+        super().__init__(worlds, (*LABELS, *REPORTED, *recorder.info_keys))
+        if recorder.info_keys and isinstance(worlds, BatchAttributes):
+            worlds.infos_as_given = True  # Or one world's 0 would round another's 0.5.
         self._clock, self._recorder, self._auto_reset = clock, recorder, rollout.auto_reset
         self._stages = [stage.process for stage in (clock, terms, recorder) if stage]
         self.total_steps = rollout.total_steps
@@ -70,6 +73,11 @@ class TrainingEnv(BatchWrapper):
     def steps(self) -> int:
         """Steps taken so far in each world."""
         return self._recorder.progress.steps
+
+    @property
+    def starting(self) -> list[bool]:
+        """For each world, whether its next step is the first of an episode."""
+        return [not running for running in self._recorder.progress.running]
 
     def each_step(self, steps: int) -> Iterator[None]:
         """Count to `steps`. A loop over this is probed and stopped before it draws an action."""

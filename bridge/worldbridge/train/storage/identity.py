@@ -115,7 +115,9 @@ class Identity:
     def _variables(self) -> Iterator[tuple[str, str]]:
         """The environment variables that the document uses, and that say what is run."""
         used, credentials = {}, set()
-        for place, value in leaves(self._config.model_dump(include={"env", "algorithm", "regime"})):
+        for place, value in leaves(
+            self._config.model_dump(include={"env", "algorithm", "regime", "probes"})
+        ):
             *_, key = path = place.split(".")
             is_reach = path[0] == "env" and path[1] in REACH_KEYS
             is_address = key == "simulator" and self._config.env.address

@@ -9,6 +9,7 @@ import msgspec
 from worldbridge.train.document.config import ExperimentConfig
 
 Status = Literal["finished", "ended_early", "interrupted", "failed", "invalid"]
+_TOTALS = ("episodes", "mean_return", "was_rewarded")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class RunResult:
     seconds: float = 0.0
     skipped: bool = False
     """It had ended before, so `resume` left it alone."""
+    episodes: int = 0
+    """Whole ones, in all worlds together."""
+    mean_return: float | None = None
+    """Of the latest 100 whole episodes, in the world's own reward."""
+    was_rewarded: bool = True
+    """False if every reward was zero."""
 
     @classmethod
     def of_trace(cls, config: ExperimentConfig, path: Path, **fields: Any) -> Self | None:
@@ -48,5 +55,6 @@ class RunResult:
                         end = entry
         if end is None:
             return None
+        fields |= {key: end[key] for key in _TOTALS if key in end}
         ending = end["status"], end.get("reason", ""), end["step"]
         return cls(config.run.name, config.seed, *ending, list(regimes), windows, path, **fields)

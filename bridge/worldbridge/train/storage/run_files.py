@@ -129,9 +129,19 @@ def read_header(path: Path) -> dict[str, Any] | None:
     )
 
 
+def as_begun(config: ExperimentConfig, header: dict[str, Any] | None) -> ExperimentConfig:
+    """`config` with the probes that a run of 0.1.0 began with, which it must keep to its end."""
+    probes = header["config"].get("probes") if header else None
+    if config.probes and isinstance(probes, dict) and "greedy" not in probes:
+        return config.updated({"probes.steps": config.probes.steps or 1000, "probes.greedy": True})
+    return config
+
+
 def _refused_change(header: dict[str, Any], config: ExperimentConfig) -> str | None:
     before = dict(leaves(header["config"]))
-    now = dict(leaves(msgspec.json.decode(json_line(config.stored()))))
+    now = dict(leaves(msgspec.json.decode(json_line(as_begun(config, header).stored()))))
+    if "probes.steps" in before:
+        before.setdefault("probes.greedy", True)
     for key in sorted(before.keys() | now.keys()):
         if f"{key}.".startswith(_MAY_CHANGE):
             continue

@@ -1,0 +1,113 @@
+"""Scores are of whole episodes, and of the world's own reward."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import worldbridge
+from tests.train.experiments import document, events_of, schedule, steps_of
+from tests.train.test_probes import SCRIPTED, scripted
+from worldbridge.continual import Recorded, Scheduled
+from worldbridge.evaluate import read_trace, score_traces
+from worldbridge.train import run_experiment, scalars
+
+CLIP = {"name": "gymnasium.wrappers:ClipReward", "kwargs": {"max_reward": 1}}
+SCALED = schedule(("a", 20, {"scale": 4.0}), ("b", 20, {"scale": 0.5}))
+
+
+@pytest.mark.parametrize(("route", "worlds"), [("id", 1), ("id", 2), ("launch", 2), ("address", 2)])
+def test_a_wrapper_changes_what_is_paid_and_no_score(tmp_path, route, worlds):
+    config = scripted(regime=SCALED, rollout__num_envs=worlds)
+    plain = score_traces(run_experiment(config, tmp_path / "plain").trace_path)
+    with worldbridge.serve(f"{SCRIPTED}:Task") as server:
+        env = {route: server.address if route == "address" else f"{SCRIPTED}:Task"}
+        result = run_experiment(config.updated({"env": env | {"wrappers": [CLIP]}}), tmp_path)
+    assert {line["reward"] for line in steps_of(result.trace_path)} == {1, 0.5}
+    assert score_traces(result.trace_path).metrics == plain.metrics
+    assert (plain.metrics["regret"], result.mean_return) == (0, (20 + 2.5) / 2)
+    assert events_of(result.trace_path, "probe")[0]["scores"]["a"]["mean_return"] == 20
+
+
+@pytest.mark.parametrize(
+    ("wrappers", "paid", "own", "bound"),
+    [
+        ([f"{SCRIPTED}:Bonus"], 4.5, 4.5, 4),
+        ([f"{SCRIPTED}:Bonus", CLIP], 1, 4.5, 4),
+        ([CLIP, f"{SCRIPTED}:Bonus"], 1.5, 4.5, 4),
+        ([f"{SCRIPTED}:Twice"], 1, 8, 8),
+    ],
+)
+def test_the_worlds_reward_is_followed_through_any_wrappers(tmp_path, wrappers, paid, own, bound):
+    config = scripted(length=0, regime=SCALED, probes=None, env__wrappers=wrappers)
+    [world] = read_trace(run_experiment(config, tmp_path).trace_path).series
+    assert (world.paid[0], world.reward[0], world.upper_bound[0]) == (paid, own, bound)
+
+
+def test_a_lost_life_ends_the_learners_episode_and_not_the_game(tmp_path):
+    lives = "stable_baselines3.common.atari_wrappers:EpisodicLifeEnv"
+    config = scripted(regime=None, env__kwargs={}, env__wrappers=[lives], world="Lives")
+    result = run_experiment(config, tmp_path)
+    # The wrapper's reset spends one of the six steps after each of two lost lives.
+    assert sum(line["terminated"] for line in steps_of(result.trace_path)) == 30
+    assert (result.episodes, result.mean_return) == (10, 6)
+    scores = score_traces(result.trace_path, signal="episode")
+    assert scores.metrics["per_configuration_reward"] == 6
+    assert events_of(result.trace_path, "probe")[-1]["scores"]["default"]["mean_return"] == 6
+
+
+def lake(duration):
+    """The agent stays put, so that every whole episode is truncated after five steps."""
+    changes = [{"is_slippery": False}, {"is_slippery": False, "success_rate": 0.5}]
+    return [
+        {"regime_id": name, "duration_steps": duration, **own}
+        for name, own in zip("ab", changes, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(("duration", "whole"), [(12, [4, 9, 16, 21]), (10, [4, 9, 14, 19])])
+@pytest.mark.parametrize("worlds", [0, 2])
+def test_an_episode_that_a_shift_cut_short_is_not_whole(tmp_path, duration, whole, worlds):
+    keywords = {"id": "FrozenLake-v1", "max_episode_steps": 5}
+    if worlds:
+        env = gym.make_vec(num_envs=2, vector_kwargs={"autoreset_mode": "SameStep"}, **keywords)
+    else:
+        env = gym.make(**keywords)
+    with Recorded(Scheduled(env, {"regimes": lake(duration)}), tmp_path / "mine.jsonl") as env:
+        env.reset(seed=0)
+        for _ in range(2 * duration):
+            truncated = env.step(np.zeros(2, int) if worlds else 0)[3]
+            if not worlds and truncated:
+                env.reset()
+    for world in read_trace(env.trace_path).series:
+        assert np.flatnonzero(world.ended).tolist() == whole
+
+
+@pytest.mark.parametrize("worlds", [1, 2])
+def test_a_run_reports_its_whole_episodes_as_they_end(tmp_path, worlds):
+    other = {"simulator": "gymnasium:MountainCar-v0"}
+    regimes = schedule(("a", 250, {}), ("b", 250, other), ("a2", 250, {"alias_of": "a"}))
+    config = document("MountainCar-v0", steps=750, regime=regimes, rollout__auto_reset=True)
+    events = []
+    result = run_experiment(
+        config.updated({"rollout.num_envs": worlds}), tmp_path, on_event=events.append
+    )
+    ended = [each for each in events if each["event"] == "episode"]
+    assert [(each["step"], each["regime"]) for each in ended[::worlds]] == [
+        *[(200, "a"), (450, "b"), (700, "a")]
+    ]
+    assert scalars(ended[0]) == {"episode/return": -200, "episode/length": 200}
+    assert (result.episodes, result.mean_return, result.was_rewarded) == (3 * worlds, -200, True)
+    assert events[-1] == events_of(result.trace_path, "end")[0]
+    metrics = score_traces(result.trace_path, signal="episode").metrics
+    assert metrics["per_configuration_reward"] == -200
+
+
+def test_a_result_says_if_nothing_was_paid_and_no_episode_ended(tmp_path):
+    result = run_experiment(scripted(length=0, regime=None, env__kwargs__scale=0.0), tmp_path)
+    assert (result.episodes, result.mean_return, result.was_rewarded) == (0, None, False)
+
+
+def test_a_listener_that_fails_ends_the_run_and_leaves_a_whole_trace(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        run_experiment(scripted(probes=None), tmp_path, on_event=lambda event: 1 / 0)
+    assert events_of(next(tmp_path.rglob("*.jsonl")), "end")[0]["status"] == "failed"
