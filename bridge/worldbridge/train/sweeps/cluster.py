@@ -17,11 +17,12 @@ from worldbridge.train.document.config import ExperimentConfig
 from worldbridge.train.running.stopping import StopRequest
 from worldbridge.train.storage import run_files
 from worldbridge.train.storage.result import RunResult
-from worldbridge.train.storage.tensorboard import TensorBoard
+from worldbridge.train.storage.tracking import TensorBoard
 from worldbridge.train.sweeps.job import failure, run_job
 
 with needs_extra("cluster"):
     import distributed
+    import msgspec
 
 _CONNECT_SECONDS = 10
 
@@ -110,8 +111,10 @@ def _store(
     if run.run.tensorboard:
         board = TensorBoard()
         board.open(trace)
-        for window in result.window_metrics:
-            board.log(window["step"], window)
+        with trace.open("rb") as lines:
+            for line in lines:
+                if line.startswith(b'{"event"') and line.endswith(b"\n"):
+                    board.log(msgspec.json.decode(line))
         board.close()
     return dataclasses.replace(result, trace_path=trace)
 
