@@ -72,3 +72,11 @@ def test_a_training_that_is_stopped_keeps_a_policy_that_can_be_watched(coin_dash
 
     watched = command("godot", "watch", checkpoint, "--project", coin_dash, "--episodes", "2")
     assert re.findall(r"episode (\d): return", watched.stdout) == ["1", "2"], watched.stderr
+
+
+def test_the_installed_godot_can_start_itself_as_the_play_button_does(own_game):
+    script = "extends SceneTree\nfunc _init():\n    print(OS.get_executable_path())\n    quit()\n"
+    own_game.write("itself.gd", script)
+    told = subprocess.check_output(own_game.play_command("--script", "itself.gd"), text=True)
+    again = subprocess.run([told.splitlines()[-1], "--version"], capture_output=True, text=True)
+    assert again.stdout.startswith(f"{own_game.major}."), "run scripts/install-godot again"
