@@ -3,6 +3,8 @@ extends Reference
 
 ## The physics ticks after a reset until areas know what overlaps them.
 const SETTLING_TICKS = 2
+## Whether a timer of `create_timer` can run in physics ticks.
+const HAS_PHYSICS_TIMERS = false
 ## The group of the nodes that draw sensors, which no picture for an agent may show.
 const SENSOR_VIEWS = "worldbridge_sensor_views"
 const TYPE_NAMES = [
@@ -164,6 +166,20 @@ static func copy_connections(from: Node, to: Node, root: Node) -> void:
 			if not is_inside and to.has_signal(each["name"]):
 				if not to.is_connected(each["name"], target, method):
 					to.connect(each["name"], target, method, connection["binds"], connection["flags"])
+
+
+## Calls a node's method once the tree has next gone through its timers.
+static func call_after_timers(
+	node: Node, method: String, arguments: Array, _in_physics: bool
+) -> void:
+	node.get_tree().create_timer(0).connect("timeout", node, method, arguments)
+
+
+## Drops the timers that would call the tree itself, such as its quit().
+static func disconnect_timers(tree: SceneTree) -> void:
+	for connection in tree.get_incoming_connections():
+		if connection["source"] is SceneTreeTimer:
+			connection["source"].disconnect("timeout", tree, connection["method_name"])
 
 
 ## Godot 3 does not tell whether a tween loops for ever, so this runs only a minute of it.

@@ -3,6 +3,8 @@ extends RefCounted
 
 ## The physics ticks after a reset until areas know what overlaps them.
 const SETTLING_TICKS = 1
+## Whether a timer of `create_timer` can run in physics ticks.
+const HAS_PHYSICS_TIMERS = true
 ## The group of the nodes that draw sensors, which no picture for an agent may show.
 const SENSOR_VIEWS = "worldbridge_sensor_views"
 
@@ -167,6 +169,21 @@ static func copy_connections(from: Node, to: Node, root: Node) -> void:
 				continue
 			if not to.is_connected(each["name"], callable):
 				to.connect(each["name"], callable, connection["flags"])
+
+
+## Calls a node's method once the tree has next gone through its timers.
+static func call_after_timers(
+	node: Node, method: String, arguments: Array, in_physics: bool
+) -> void:
+	var timer := node.get_tree().create_timer(0, true, in_physics)
+	timer.timeout.connect(Callable(node, method).bindv(arguments))
+
+
+## Drops the timers that would call the tree itself, such as its quit().
+static func disconnect_timers(tree: SceneTree) -> void:
+	for connection: Dictionary in tree.get_incoming_connections():
+		if connection["signal"].get_object() is SceneTreeTimer:
+			connection["signal"].disconnect(connection["callable"])
 
 
 ## Runs a tween to its end, if it has one.

@@ -19,6 +19,8 @@ var is_closed := false
 var changed := [true]
 ## Agents that have entered the tree since [method register_new_agents].
 var new_agents := []
+## Those of [member trained] whose inspector sets up a reward or an end.
+var with_reward_sources := []
 ## Whether any agent acts by pressing input actions.
 var presses_input := false
 
@@ -147,6 +149,10 @@ func _register(agent: Node, index: int) -> String:
 	slot.has_info = agent.has_method("get_info")
 	agent._agent_slot = slot
 	_AgentSettings.apply(agent, slot)
+	if slot.reward_sources != null and slot in trained and not slot in with_reward_sources:
+		with_reward_sources.append(slot)
+	elif slot.reward_sources == null:
+		with_reward_sources.erase(slot)
 	return _check_shared_input(slot)
 
 

@@ -1,15 +1,17 @@
 extends Reference
 ## The ticks between two episodes, which are the same with a trainer and without one:
 ##
-## 1. DRAINING. The game is held while what the old episode deferred, queued or started ends.
-## 2. PLACING, if the scene is built again. Its areas report all that they were placed on, which is
+## 1. DRAINING. The game is held while what the old episode deferred or queued happens.
+## 2. CLEARING. A scene that is to be built again is freed, which drops what it awaits. The tweens
+##    and timers that are left are run out.
+## 3. PLACING, if the scene is built again. Its areas report all that they were placed on, which is
 ##    no event of the episode.
-## 3. SETTLING. The scripts have reset, and physics catches up with them.
+## 4. SETTLING. The scripts have reset, and physics catches up with them.
 ##
-## The controller that is passed in has `build() -> String`, `begin_episode(arguments) -> String`
-## and `needs_build() -> bool`. Each call here returns a problem, or "".
+## The controller that is passed in has `needs_build() -> bool`, `free_scene()`, `build() -> String`
+## and `begin_episode(arguments) -> String`. Each call here returns a problem, or "".
 
-enum Phase { DONE, DRAINING, PLACING, SETTLING }
+enum Phase { DONE, DRAINING, CLEARING, PLACING, SETTLING }
 
 const _Compat = preload("../engine.gd")
 const _EngineState = preload("engine_state.gd")
@@ -17,17 +19,13 @@ const _Hold = preload("hold.gd")
 
 ## Gives a scene's _ready other random numbers than its reset.
 const _BUILD_SEED_MASK = 0x5851F42D4C957F2D
-## SceneTreeTimers cannot be listed or stopped, so they are run out: this fast, for this many ticks.
-const _FAST_TIME_SCALE = 100000.0
-const _FAST_TICKS = 3
-const _MOST_DRAINING_TICKS = 8
+const _MOST_WAITING_TICKS = 8
 
 var phase: int = Phase.DONE
 ## The part of the game that is held and reset. Null means all of it.
 var part = null
 ## Whether the input, the pause and the time scale are this environment's to put back.
 var owns_engine := true
-var has_trainer := false
 var has_player := false
 
 var _tree: SceneTree
@@ -36,7 +34,7 @@ var _hold: _Hold
 var _seed = null
 var _arguments = null
 var _ticks := 0
-var _fast_ticks := 0
+var _was_drawing := true
 
 
 func _init(state: _EngineState) -> void:
@@ -47,25 +45,16 @@ func _init(state: _EngineState) -> void:
 
 ## Starts on the next episode. A seed builds the scene again.
 func start(controller: Object, episode_seed, arguments) -> void:
+	cancel()
 	_seed = episode_seed
 	_arguments = arguments
 	phase = Phase.DRAINING
 	_ticks = 0
-	_fast_ticks = 0
-	_hold.release()
 	if owns_engine:
 		_tree.paused = false
 		_state.release_input(not has_player)
 		Engine.time_scale = _time_scale(controller)
-	if part == null:
-		_state.finish_tweens()
 	_stop(false)
-	if has_trainer:
-		_fast_ticks = _FAST_TICKS
-		Engine.time_scale = _FAST_TIME_SCALE
-		for node in _tree.root.get_children():
-			if not node.is_a_parent_of(_state):
-				_hold.stop_nodes(node)
 
 
 ## Starts on the first episode of a scene that has just entered the tree.
@@ -80,7 +69,9 @@ func place() -> void:
 func tick(controller: Object) -> String:
 	_ticks += 1
 	if phase == Phase.DRAINING:
-		return _drain(controller)
+		_clear(controller)
+	if phase == Phase.CLEARING:
+		return _build(controller) if _is_clear(controller) else ""
 	if _ticks < _Compat.SETTLING_TICKS:
 		return ""
 	_hold.release()
@@ -91,32 +82,53 @@ func tick(controller: Object) -> String:
 
 
 func cancel() -> void:
-	if _fast_ticks > 0 and phase == Phase.DRAINING:
-		Engine.time_scale = _state.time_scale_at_start
+	_end_clearing()
 	phase = Phase.DONE
-	_hold.release()
 
 
-func _drain(controller: Object) -> String:
-	if _ticks < _fast_ticks:
-		Engine.time_scale = _FAST_TIME_SCALE
+func _clear(controller: Object) -> void:
+	phase = Phase.CLEARING
+	_ticks = 0
+	if part != null:  # Tweens and timers may belong to the rest of the game.
+		return
+	_was_drawing = VisualServer.render_loop_enabled
+	VisualServer.render_loop_enabled = false  # The screen keeps its last picture.
+	if _builds(controller) and not _state.do_timers_need_scene():
+		controller.free_scene()
+	_stop(false)
+	_state.timers.start(_time_scale(controller))
+
+
+# A tick's delta is fixed before any script runs, so a new time scale counts from the next.
+func _is_clear(controller: Object) -> bool:
+	if part == null and _state.timers.is_running:
+		VisualServer.render_loop_enabled = false
+		_ticks = 0
+		return false
+	if not owns_engine:
+		return true
+	var is_due := Engine.time_scale == _time_scale(controller) or _ticks >= _MOST_WAITING_TICKS
+	Engine.time_scale = _time_scale(controller)
+	if not is_due:
 		_stop(false)
-		return ""
-	if owns_engine:
-		# A tick's delta is fixed before any script runs, and a change of scene takes a whole frame.
-		var time_scale := _time_scale(controller)
-		var is_changing_scene := has_trainer and _tree.current_scene == null
-		if (Engine.time_scale != time_scale or is_changing_scene) and _ticks < _MOST_DRAINING_TICKS:
-			Engine.time_scale = time_scale
-			_stop(false)
-			return ""
-		Engine.time_scale = time_scale
+	return is_due
+
+
+func _end_clearing() -> void:
+	if phase == Phase.CLEARING and part == null:
+		_state.timers.stop()
+		VisualServer.render_loop_enabled = _was_drawing
 	_hold.release()
+
+
+func _build(controller: Object) -> String:
+	_end_clearing()
 	if owns_engine:
 		_tree.paused = false
 		_state.release_input(not has_player)
 	if not _builds(controller):
 		return _reset(controller)
+	controller.free_scene()
 	if _seed == null:  # Drawn before the scene can call randomize(), so that a whole run repeats.
 		_seed = randi() << 31 ^ randi()
 	seed(_seed ^ _BUILD_SEED_MASK)

@@ -1,19 +1,30 @@
 extends Reference
 ## Makes a part of a running game again: a new instance of its scene file, in the old one's place.
 
+const _Bodies = preload("bodies.gd")
 const _Compat = preload("../engine.gd")
 const _EnvWorld = preload("../rl_env_world.gd")
 const _Nodes = preload("nodes.gd")
 
 const _EXPORTED = PROPERTY_USAGE_SCRIPT_VARIABLE | PROPERTY_USAGE_STORAGE
 
-## The instance that is in the game, or null if the environment has no scene file to itself.
+## Whether the environment has a scene file to itself. If not, nothing can be made again.
+var has_file := false
+## The instance that is in the game.
 var root = null
 
 var _packed: PackedScene
 var _environment_path := NodePath()
 ## What was set on the instance from outside its file: values by property, by node path.
 var _settings := {}
+## The instance that is made, and not yet in the tree.
+var _next = null
+# Where the last instance stood.
+var _name := ""
+var _parent = null
+var _owner = null
+var _index := 0
+var _groups := []
 
 
 ## Call before the environment's _ready has changed anything.
@@ -24,6 +35,8 @@ func _init(environment: Node) -> void:
 	if root == null or root.filename == "" or _Nodes.environments(root).size() != 1:
 		root = null
 		return
+	has_file = true
+	_note_place()
 	_packed = load(root.filename)
 	_environment_path = root.get_path_to(environment)
 	for node in _Nodes.descendants(root):
@@ -33,13 +46,59 @@ func _init(environment: Node) -> void:
 		_settings[NodePath(".")]["transform"] = root.transform
 
 
-## A new instance, which is not yet in the tree.
-func instantiate_scene() -> Node:
+func _notification(what: int) -> void:
+	if what == NOTIFICATION_PREDELETE and is_instance_valid(_next):
+		_next.free()
+
+
+## Frees the instance that is in the game, once the next has what was connected to it.
+func free_scene() -> void:
+	if is_instance_valid(root):
+		_note_place()
+	if _next == null:
+		_next = _instantiate()
+	if is_instance_valid(root):
+		root.free()
+
+
+## The next instance's environment, between [method free_scene] and [method add_next].
+func next_environment() -> Node:
+	return _next.get_node(_environment_path)
+
+
+## Puts the next instance where the last one stood.
+func add_next() -> void:
+	root = _next
+	_next = null
+	for group in _groups:
+		if not _Compat.is_engine_group(str(group)):
+			root.add_to_group(group)
+	var tree: SceneTree = _parent.get_tree()
+	if _parent == tree.root and tree.current_scene == null:
+		_Compat.add_current_scene(tree, root)
+	else:
+		_parent.add_child(root)
+		root.owner = _owner
+	if root.get_parent() == _parent:
+		var index: int = int(min(_index, _parent.get_child_count() - 1))
+		_parent.move_child(root, index)
+
+
+func _note_place() -> void:
+	if root.get_parent() != null:
+		_name = root.name
+		_parent = root.get_parent()
+		_owner = root.owner
+		_index = root.get_index()
+		_groups = root.get_groups()
+
+
+func _instantiate() -> Node:
 	var made := _packed.instance()
-	made.name = root.name
+	made.name = _name
 	for path in _settings:
 		var node := made.get_node_or_null(path)
-		var old: Node = root.get_node_or_null(path)
+		var old: Node = root.get_node_or_null(path) if is_instance_valid(root) else null
 		if node == null:
 			continue
 		var settings: Dictionary = _settings[path].duplicate(true)
@@ -50,31 +109,8 @@ func instantiate_scene() -> Node:
 		for name in settings:
 			if var2bytes(node.get(name)) != var2bytes(settings[name]):
 				node.set(name, settings[name])
+	_Bodies.copy_shapes(made)
 	return made
-
-
-func environment_in(instance: Node) -> Node:
-	return instance.get_node(_environment_path)
-
-
-## Frees the old instance, and puts this one in its place.
-func replace_with(made: Node) -> void:
-	var parent: Node = root.get_parent()
-	var tree: SceneTree = root.get_tree()
-	var index: int = root.get_index()
-	var holder: Node = root.owner
-	var is_current: bool = tree.current_scene == root
-	for group in root.get_groups():
-		if not _Compat.is_engine_group(str(group)):
-			made.add_to_group(group)
-	root.free()
-	root = made
-	if is_current:
-		_Compat.add_current_scene(tree, made)
-	else:
-		parent.add_child(made)
-		made.owner = holder
-	parent.move_child(made, index)
 
 
 static func _exported(node: Node) -> Dictionary:

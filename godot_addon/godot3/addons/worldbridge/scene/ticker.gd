@@ -3,8 +3,12 @@ extends Node
 
 const _Compat = preload("../engine.gd")
 
-## Tick after the game's _physics_process, not before it. Godot counts an action as just pressed
-## in the tick after it was pressed, so only then is an agent's press the same as a player's.
+## How deep the game's deferred calls may defer others. Godot 3 defers a change of scene itself.
+const _DEFERRALS = 4
+
+## Tick after the game's _physics_process and what that defers, not before it. Godot counts an
+## action as just pressed in the tick after it was pressed, so only then is an agent's press the
+## same as a player's.
 var is_late := false
 
 var _target: Object
@@ -30,7 +34,7 @@ func _exit_tree() -> void:
 
 func _physics_process(_delta: float) -> void:
 	if is_late and _last_tick != Engine.get_physics_frames():
-		_target.tick()
+		_tick_after(_DEFERRALS)
 
 
 func set_late(late: bool) -> void:
@@ -38,6 +42,13 @@ func set_late(late: bool) -> void:
 		is_late = late
 		_last_tick = Engine.get_physics_frames()
 		set_physics_process(late)
+
+
+func _tick_after(deferrals: int) -> void:
+	if deferrals > 0:
+		call_deferred("_tick_after", deferrals - 1)
+	elif is_late:
+		_target.tick()
 
 
 func _on_physics_frame() -> void:

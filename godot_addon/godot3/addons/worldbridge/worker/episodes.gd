@@ -5,6 +5,7 @@ const _AgentRegistry = preload("../scene/agent_registry.gd")
 const _Compat = preload("../engine.gd")
 const _Hold = preload("../scene/hold.gd")
 const _Messages = preload("messages.gd")
+const _Nodes = preload("../scene/nodes.gd")
 const _Outcomes = preload("outcomes.gd")
 const _Samples = preload("../scene/samples.gd")
 const _SceneController = preload("scene_controller.gd")
@@ -22,6 +23,12 @@ var _scene: _SceneController
 var _registry: _AgentRegistry
 var _outcomes: _Outcomes
 var _hold: _Hold
+var _tree: SceneTree
+## The step's last tick has run, and the game is held to see whether it was ending.
+var _awaits_end := false
+var _was_paused := false
+## Whether each tick of this step needs [method _may_be_ending].
+var _is_watching := false
 var _samples := _Samples.new()
 var _actions := StreamPeerBuffer.new()
 var _is_reset := false
@@ -52,6 +59,7 @@ func _init(scene: _SceneController, tree: SceneTree) -> void:
 	_registry = scene.registry
 	_outcomes = _Outcomes.new(_registry)
 	_hold = _Hold.new(tree)
+	_tree = tree
 
 
 ## Whether this request is a step of the usual form. [method step_as_usual] then needs no parsing.
@@ -93,6 +101,7 @@ func reset(episode_seed, arguments) -> void:
 	_scene.sequence.start(_scene, episode_seed, arguments)
 	_ticks = 0
 	_is_reset = true
+	_is_watching = false
 	is_running = true
 
 
@@ -110,7 +119,16 @@ func restart(indices: Array, arguments):
 
 ## Call once in each tick while [member is_running]. Gives the response once it is ready.
 func tick():
-	_ticks += 1
+	if _awaits_end:
+		_awaits_end = false
+		_hold.release()
+		_tree.paused = _was_paused
+	else:
+		_ticks += 1
+		if _is_watching and _restarting.empty() and _may_be_ending():
+			_awaits_end = true
+			_was_paused = _tree.paused
+			return _hold_one_tick()
 	if _steps < _unchanged_until and not _registry.changed[0]:
 		if _ticks >= _scene.repeat_action:
 			return _write()
@@ -127,11 +145,27 @@ func tick():
 func abandon() -> void:
 	is_running = false
 	is_live = false
+	_awaits_end = false
 	_restarting = []
 	_step_response = []
 	_hold.release()
 	_scene.sequence.cancel()
 	_scene.is_spent = true
+
+
+# Follows the properties that pay. A game may have put one back, or queued its agent to be freed,
+# in the step's last tick, and only leave its scene once that tick is over.
+func _may_be_ending() -> bool:
+	var is_last := _ticks >= _scene.repeat_action
+	var found := false
+	for slot in _registry.with_reward_sources:
+		slot.reward_sources.follow()
+		if is_last and slot.present and not slot.has_ended() and slot.is_in_scene():
+			found = found or slot.reward_sources.may_be_ending()
+	if is_last and _registry.presses_input:
+		for slot in _registry.trained:
+			found = found or (not slot.has_ended() and _Nodes.is_about_to_be_freed(slot.agent))
+	return found
 
 
 func _tick_with_changes():
@@ -169,6 +203,8 @@ func _begin_restart(slots: Array, arguments):
 
 func _hold_one_tick():
 	_hold.pause(false)
+	for slot in _registry.with_reward_sources:
+		slot.reward_sources.skip_tick()
 	_unchanged_until = 0
 	is_running = true
 	return null
@@ -220,6 +256,7 @@ func _act():
 	_outcomes.step = _steps
 	_ticks = 0
 	_is_reset = false
+	_is_watching = _registry.presses_input or not _registry.with_reward_sources.empty()
 	is_running = true
 	if _scene.driver != null:
 		_scene.driver.tick()
@@ -239,6 +276,8 @@ func _rows_if_ready(is_gone: bool) -> Array:
 			slot.end(false)
 			slot.agent = null
 		elif slot.last_step > 0 and _steps >= slot.last_step:
+			if slot.reward_sources != null:
+				slot.reward_sources.pay()
 			slot.end(true)
 		if not (slot.terminated or slot.truncated):
 			anyone_goes_on = true

@@ -54,6 +54,7 @@ func add_environment(environment: Node) -> void:
 		return
 	_environment = environment
 	add_child(_LocalController.new(environment, _state))
+	_state.remember_lasting_nodes_soon()
 
 
 ## Called while a session with a window waits. Returns false if that session has ended.

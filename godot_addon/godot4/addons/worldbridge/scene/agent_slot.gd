@@ -19,6 +19,8 @@ var source: Variant = null
 ## What the agent's inspector sets up: an Observed, and a RewardSources or null.
 var observed: Variant = null
 var reward_sources: Variant = null
+## See PayingProperty.remember_first.
+var first_values := {}
 
 var action_space := {}
 var action_bytes := 0
@@ -102,6 +104,11 @@ func take_components() -> Dictionary:
 
 func has_ended() -> bool:
 	return terminated or truncated
+
+
+## Whether a reward that is added now counts.
+func is_earning() -> bool:
+	return not (terminated or truncated) or Engine.get_physics_frames() == _end_tick
 
 
 func is_in_scene() -> bool:

@@ -97,7 +97,7 @@ func _start(slot: RefCounted, step: int) -> void:
 	if slot.is_in_scene():
 		_AgentSettings.call_start_methods(slot.agent)
 		if slot.reward_sources != null:
-			slot.reward_sources.begin()
+			slot.reward_sources.begin_episode()
 
 
 func _has_reset() -> bool:

@@ -1,20 +1,34 @@
 extends Node
-## What an episode changes outside its scene: held input, the time scale and running tweens.
+## What an episode changes outside its scene: held input, the time scale, tweens, timers, and the
+## nodes that it adds to the root.
 
 const _Compat = preload("../engine.gd")
 const _InputActions = preload("../agent/input_actions.gd")
+const _Nodes = preload("nodes.gd")
+const _ProjectFiles = preload("project_files.gd")
+const _Timers = preload("timers.gd")
+
+const _STARTS_TIMER = "(?i)create_?timer"
+const _QUITS_AFTER_TIMER = "(?i)create_?timer(?s:.*)\\bquit\\b"
 
 ## The time scale before any scene, and after the scene's _ready.
 var time_scale_before := Engine.time_scale
 var time_scale_at_start := Engine.time_scale
+var timers := _Timers.new()
 
 ## The keys and buttons that are down, by a text that names each.
 var _pressed := {}
 var _lasting_tweens := []
+## The root's children that are no part of an episode, such as the autoloads.
+var _lasting_nodes := []
+## Whether each script matches, by pattern.
+var _matches := {_STARTS_TIMER: {}, _QUITS_AFTER_TIMER: {}}
 
 
 func _init() -> void:
 	_Compat.process_last(self)
+	add_child(timers)
+	timers.went_through.connect(_finish_tweens)
 
 
 func _input(event: InputEvent) -> void:
@@ -34,6 +48,37 @@ func remember() -> void:
 	_lasting_tweens = get_tree().get_processed_tweens()
 
 
+## Takes the root's children, but for the current scene, for those that outlast every episode.
+func remember_lasting_nodes() -> void:
+	_lasting_nodes = get_tree().root.get_children()
+	_lasting_nodes.erase(get_tree().current_scene)
+
+
+## The same, for a scene that is entering the tree: once the autoloads have added what they defer in
+## their _ready, and before the scene has. As the program starts, none of them is ready yet.
+func remember_lasting_nodes_soon() -> void:
+	_defer_remembering()
+	if Engine.get_process_frames() == 0:
+		_Compat.connect_to(get_tree().root.get_children()[-2], "ready", self, "_defer_remembering")
+
+
+## Frees the current scene, and whatever the game has added beside it.
+func free_episode_nodes() -> void:
+	for node: Variant in _episode_nodes():
+		if is_instance_valid(node):
+			node.free()
+
+
+## Whether the scene should still be there while the timers are run out. What it awaits is dropped
+## if it is freed first, but what an autoload awaits runs in any case, and may expect a scene.
+func do_timers_need_scene() -> bool:
+	var autoloads := _lasting_nodes.duplicate()
+	autoloads.erase(get_parent())
+	if not _has_script(autoloads, _STARTS_TIMER):
+		return false
+	return not _has_script(_episode_nodes(), _QUITS_AFTER_TIMER)
+
+
 ## Lets go of all input. [param of_player] also lets go of keys that a person may be holding.
 func release_input(of_player: bool) -> void:
 	Input.flush_buffered_events()
@@ -48,11 +93,37 @@ func release_input(of_player: bool) -> void:
 			Input.action_release(action)
 
 
-## Runs the tweens that the episode started to their end, so that none goes on into the next.
-func finish_tweens() -> void:
+# Runs the tweens that the episode started to their end, so that none goes on into the next.
+func _finish_tweens() -> void:
 	for tween: Variant in get_tree().get_processed_tweens():
 		if not tween in _lasting_tweens and tween.is_running():
 			_Compat.finish_tween(tween)
+
+
+func _defer_remembering() -> void:
+	call_deferred("remember_lasting_nodes")
+
+
+func _episode_nodes() -> Array:
+	var found := []
+	for node: Node in get_tree().root.get_children():
+		if not node in _lasting_nodes:
+			found.append(node)
+	return found
+
+
+func _has_script(roots: Array, pattern: String) -> bool:
+	var matches: Dictionary = _matches[pattern]
+	for root: Variant in roots:
+		for node: Node in _Nodes.descendants(root) if is_instance_valid(root) else []:
+			var script: Variant = node.get_script()
+			while script != null:
+				if not matches.has(script):
+					matches[script] = _ProjectFiles.line_with(script.source_code, pattern) > 0
+				if matches[script]:
+					return true
+				script = script.get_base_script()
+	return false
 
 
 func _is_held_by_key(action: Variant) -> bool:

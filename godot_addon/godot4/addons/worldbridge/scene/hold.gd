@@ -16,7 +16,11 @@ func _init(tree: SceneTree) -> void:
 ## Holds the whole game. Physics may run on, so that bodies and areas stand where they were put.
 func pause(with_physics: bool) -> void:
 	_has_paused = true
-	_tree.paused = true
+	pause_tree(_tree, with_physics)
+
+
+static func pause_tree(tree: SceneTree, with_physics: bool) -> void:
+	tree.paused = true
 	PhysicsServer3D.set_active(with_physics)
 	PhysicsServer2D.set_active(with_physics)
 

@@ -6,7 +6,6 @@ signal episode_ended(terminated)
 
 const _AgentRegistry = preload("agent_registry.gd")
 const _AgentSlot = preload("agent_slot.gd")
-const _Bodies = preload("bodies.gd")
 const _Compat = preload("../engine.gd")
 const _EngineState = preload("engine_state.gd")
 const _InputActions = preload("../agent/input_actions.gd")
@@ -26,6 +25,8 @@ var _driver: _LocalDriver
 var _ticks := 0
 var _is_playing := false
 var _is_leaving := false
+## If so, whatever else the root has gained is the episode's.
+var _is_current_scene := false
 
 
 func _init(environment: Node, state: _EngineState) -> void:
@@ -46,6 +47,10 @@ func stop() -> void:
 
 
 func tick() -> void:
+	# From here a reset brings the game back, whatever its timers do as they are run out.
+	if _sequence.phase == _ResetSequence.Phase.CLEARING and _can_bring_game_back():
+		_continue_reset()
+		return
 	if _is_leaving and not _Nodes.is_in_tree(_environment):
 		_end_after_leaving()
 	_is_leaving = false
@@ -61,14 +66,18 @@ func tick() -> void:
 
 
 func needs_build() -> bool:
-	return _registry.arenas[0].rebuilds and _template.root != null
+	return _template.has_file and _registry.needs_rebuild()
+
+
+func free_scene() -> void:
+	_template.free_scene()
+	if _is_current_scene:
+		_state.free_episode_nodes()
 
 
 func build() -> String:
-	var made := _template.instantiate_scene()
-	_Bodies.copy_shapes(made)
-	_follow(_template.environment_in(made))
-	_template.replace_with(made)
+	_follow(_template.next_environment())
+	_template.add_next()
 	return _adopt()
 
 
@@ -88,6 +97,10 @@ func _follow(environment: Node) -> void:
 	environment.tree_exiting.connect(_on_leaving)
 
 
+func _can_bring_game_back() -> bool:
+	return _sequence.part == null and _template.has_file
+
+
 func _start() -> void:
 	_registry = _AgentRegistry.new(get_tree(), false)
 	_driver = _LocalDriver.new(_registry)
@@ -103,9 +116,10 @@ func _start() -> void:
 
 func _adopt() -> String:
 	var problem := _registry.adopt([_environment], null)
-	var part: Node = _registry.arenas[0].scope if _template.root == null else _template.root
+	var part: Node = _template.root if _template.has_file else _registry.arenas[0].scope
 	_sequence.owns_engine = _Nodes.environments(get_tree().root).size() == 1
 	var is_whole_game := _sequence.owns_engine and part.get_parent() == get_tree().root
+	_is_current_scene = is_whole_game and part == get_tree().current_scene
 	_sequence.part = null if is_whole_game else part
 	for slot: _AgentSlot in _registry.slots:
 		_sequence.has_player = _sequence.has_player or slot.driver == _AgentSlot.Driver.INPUT
@@ -168,7 +182,7 @@ func _on_leaving() -> void:
 	if not _is_playing:
 		return
 	_is_leaving = true
-	var scene: Variant = _registry.arenas[0].scope if _template.root == null else _template.root
+	var scene: Variant = _template.root if _template.has_file else _registry.arenas[0].scope
 	_Compat.copy_connections(_environment, self, scene)
 	if _environment.auto_reset and _sequence.owns_engine:
 		Engine.time_scale = _state.time_scale_before

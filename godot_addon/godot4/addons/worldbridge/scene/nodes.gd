@@ -66,6 +66,15 @@ static func is_in_tree(node: Variant) -> bool:
 	return is_instance_valid(node) and node.is_inside_tree()
 
 
+## Whether a node, or one above it, has been given to queue_free.
+static func is_about_to_be_freed(node: Variant) -> bool:
+	while is_instance_valid(node):
+		if node.is_queued_for_deletion():
+			return true
+		node = node.get_parent()
+	return false
+
+
 static func _add_below(node: Node, found: Array) -> void:
 	for child: Variant in node.get_children():
 		found.append(child)

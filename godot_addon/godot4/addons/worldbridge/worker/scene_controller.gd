@@ -42,8 +42,6 @@ var _running := {}
 var _world_paths := []
 ## One for each arena, if there are several.
 var _templates := []
-## The root's children that are no part of the game: the autoloads.
-var _lasting := []
 var _has_only_autoloads := false
 
 
@@ -57,7 +55,6 @@ func _init(state: _EngineState, ticker: _Ticker, scene_path: String, observe: Va
 	name = scene_path.get_file().get_basename()
 	registry = _AgentRegistry.new(_tree, true)
 	sequence = _ResetSequence.new(state)
-	sequence.has_trainer = true
 
 
 ## Starts on the first episode. Returns a problem.
@@ -73,7 +70,7 @@ func load_scene() -> String:
 	_has_only_autoloads = _Nodes.environments(_tree.root).is_empty()
 	if _has_only_autoloads:
 		_state.time_scale_before = Engine.time_scale
-	_find_lasting()
+	_state.remember_lasting_nodes()
 	sequence.start(self, 0, null)
 	return ""
 
@@ -137,13 +134,19 @@ func needs_build() -> bool:
 	return is_spent or needs_rebuild(regime) or registry.needs_rebuild()
 
 
-## Makes a new instance of the whole scene. Returns a problem.
-func build() -> String:
+## With the scene go any that the game changed to, and whatever it added beside itself.
+func free_scene() -> void:
 	is_spent = true
 	if _has_only_autoloads:  # What they added with a deferred call has arrived by now.
-		_find_lasting()
+		_state.remember_lasting_nodes()
 		_has_only_autoloads = false
-	_free_scene()
+	if is_instance_valid(_scene):
+		_scene.free()
+	_state.free_episode_nodes()
+
+
+## Makes a new instance of the whole scene, after [method free_scene]. Returns a problem.
+func build() -> String:
 	var scene := _packed.instantiate()
 	if scene == null:
 		return "Godot could not make an instance of %s." % _scene_path
@@ -204,14 +207,13 @@ func rebuild_arena(index: int) -> String:
 	var template: _Template = _templates[index]
 	if not registry.arenas[index].is_in_tree():
 		return "the game has freed a whole arena, so that it cannot start again. Use end_episode()."
-	if template == null or template.root == null:
+	if template == null or not template.has_file:
 		var text := "the arena %s must be built again, but has no scene file. Use Save Branch as "
 		text += "Scene on it, or give it a reset."
 		return text % registry.arenas[index].scope.get_path()
-	var made := template.instantiate_scene()
-	var environment := template.environment_in(made)
-	_Bodies.copy_shapes(made)
-	template.replace_with(made)
+	template.free_scene()
+	var environment := template.next_environment()
+	template.add_next()
 	if _observe != null:
 		environment.observe = PackedStringArray(_observe)
 	var problem := registry.adopt_arena(index, environment)
@@ -247,7 +249,7 @@ func leave() -> void:
 	_state.release_input(true)
 	Engine.time_scale = _state.time_scale_before
 	if _packed != null:
-		_free_scene()
+		free_scene()
 		_add_scene(_packed.instantiate())
 
 
@@ -304,23 +306,9 @@ static func _environments_in(scene: Node) -> Array:
 	return found
 
 
-func _find_lasting() -> void:
-	_lasting = _tree.root.get_children()
-	_lasting.erase(_tree.current_scene)
-
-
-# With the scene go any that the game changed to, and whatever it added beside itself.
-func _free_scene() -> void:
-	if is_instance_valid(_scene):
-		_scene.free()
-	for node: Variant in _tree.root.get_children():
-		if is_instance_valid(node) and not node in _lasting:
-			node.free()
-	_tree.paused = false
-
-
 # In new physics worlds: an old one remembers the order of its bodies, which changes the results.
 func _add_scene(scene: Node) -> void:
+	_tree.paused = false
 	var root: Viewport = _tree.root
 	# The viewport still uses the old worlds while it lets go of them.
 	var old_worlds := [root.find_world_3d(), root.world_2d]
