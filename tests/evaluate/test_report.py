@@ -87,8 +87,8 @@ def test_a_browser_shows_curves_scores_probes_and_documents_offline(
     assert seen["scores"][0] == ["Metric", "plain\n3 run(s)", f"{MARKUP}\n3 run(s)"]
     assert seen["scores"][12] == [
         "Return (undiscounted)\nThe sum of all rewards. Higher is better.",
-        "2\n2 [0,\u00a04]",
-        "4\n4 [2,\u00a06]",
+        "2\n2 [-3,\u00a07]",
+        "4\n4 [-1,\u00a09]",
     ]
     assert seen["probes"][0][1] == ["after calm", "1", "--"]
     assert seen["keys"][:4] == ["plain", MARKUP, "calm", MARKUP]
@@ -131,6 +131,15 @@ def test_the_page_does_not_grow_with_the_run(write_trace):
 def test_a_run_with_nothing_to_draw_still_has_a_page(write_trace, tmp_path):
     write_report(score_traces(write_trace(a=[1]), signal="episode"), tmp_path / "report.html")
     assert "hold no whole episode" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_report_leads_with_returns_and_draws_each_regimes_probes(write_trace, tmp_path):
+    scores = {"a": {"mean_return": 3}, MARKUP: {"mean_return": 1}}
+    probes = [{"event": "probe", "step": step, "after": "a", "scores": scores} for step in (1, 2)]
+    page = page_of(write_trace(*probes, a=[1, 2], each={"terminated": True}))
+    assert page.index('id="returns"') < page.index('id="scores"')
+    assert ["episode return" in chart for chart in charts_in(page)] == [True] * 3
+    assert 'id="injected"' not in page
 
 
 def test_a_report_cannot_overwrite_a_trace(write_trace):

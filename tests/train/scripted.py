@@ -83,19 +83,21 @@ class Twice(gym.Wrapper):
 
 
 class Knows(StepwiseAlgorithm):
-    """Solves the task that it last saw, and the one `ahead` of that. It forgets any other."""
+    """Solves a task, and the one `ahead` of it, `after` so many steps there. It forgets others."""
 
-    def __init__(self, observation_space, action_space, seed, ahead: int = 0, keeps: bool = False):
+    def __init__(self, observation_space, action_space, seed, ahead=0, keeps=False, after=0):
         super().__init__(observation_space, action_space, seed)
-        self.known, self.ahead, self.keeps = set(), ahead, keeps
+        self.known, self.seen = set(), [0] * 4
+        self.ahead, self.keeps, self.after = ahead, keeps, after
 
     def act(self, observation):
         return int(observation in self.known)
 
-    def observe(self, observation, action, reward, next_observation, terminated, truncated):
-        self.known = {int(observation), int(observation) + self.ahead} | (
-            self.known if self.keeps else set()
-        )
+    def observe(self, observation, *_):
+        self.seen[observation] += 1
+        if self.seen[observation] > self.after:
+            learned = {int(observation), int(observation) + self.ahead}
+            self.known = learned | self.known if self.keeps else learned
 
 
 class Always(StepwiseAlgorithm):

@@ -27,6 +27,11 @@ def test_a_wrapper_changes_what_is_paid_and_no_score(tmp_path, route, worlds):
     assert (plain.metrics["regret"], result.mean_return) == (0, (20 + 2.5) / 2)
     assert events_of(result.trace_path, "probe")[0]["scores"]["a"]["mean_return"] == 20
 
+    assert "--reward paid" in score_traces(result.trace_path).notes[0]
+    paid = score_traces(result.trace_path, reward="paid")
+    assert (paid.metrics["undiscounted_return"], paid.metrics["regret"]) == (30, None)
+    assert [each.last_probe for each in paid.regimes(paid.columns[0])] == [5, 2.5]
+
 
 @pytest.mark.parametrize(
     ("wrappers", "paid", "own", "bound"),

@@ -5,14 +5,23 @@ from typing import Annotated
 
 import typer
 
-from worldbridge.cli.eval import AnchorOption, SignalOption, TracesOption, score_and_warn
+from worldbridge.cli.eval import (
+    AnchorOption,
+    RangeOption,
+    RewardOption,
+    SignalOption,
+    TracesOption,
+    score_and_warn,
+)
 
 
 def report(
     traces: TracesOption,
     output: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     anchor: AnchorOption = "segment",
-    signal: SignalOption = "step",
+    signal: SignalOption = None,
+    reward: RewardOption = "world",
+    ranges: RangeOption = None,
 ) -> None:
     """Write curves, probes and scores as one HTML page that works offline.
 
@@ -23,5 +32,5 @@ def report(
     with needs_extra("report"):
         from worldbridge.evaluate.report import write_report
 
-    write_report(score_and_warn(traces, anchor, signal), output)
+    write_report(score_and_warn(traces, anchor, signal, reward, ranges), output)
     typer.echo(output)

@@ -116,6 +116,7 @@ def follow_protocol(
 @dataclass
 class _Episode:
     reward: float = 0.0
+    paid: float = 0.0
     length: int = 0
     success: bool | None = None
     is_whole: bool = False
@@ -154,7 +155,7 @@ class Play:
             to_reset = [False] * size if batch.mode is AutoresetMode.SAME_STEP else list(ended)
             for row, episode in list(current.items()):
                 own = step.infos[row]
-                _add_step(episode, own.get(WORLD_REWARD, step.rewards[row]), own, info)
+                _add_step(episode, step.rewards[row], own, info)
                 episode.is_whole = ended[row] and not own.get(LIFE_LOST)
                 if episode.is_whole or episode.length == longest:
                     played.append(current.pop(row))
@@ -180,8 +181,9 @@ def _patience(env: Any) -> int:
     return LONGEST_EPISODE if has_limit else STEPS_TO_FIND_AN_END
 
 
-def _add_step(episode: _Episode, reward: Any, own: Mapping[str, Any], info: Any) -> None:
-    episode.reward += float(reward)
+def _add_step(episode: _Episode, paid: Any, own: Mapping[str, Any], info: Any) -> None:
+    episode.reward += float(reward := own.get(WORLD_REWARD, paid))
+    episode.paid += float(paid)
     episode.length += 1
     if not math.isfinite(episode.reward):
         regime = np.ravel(info.get("regime", "default"))[0]
@@ -197,7 +199,7 @@ def _summarize(played: list[_Episode], last: _Episode) -> Score:
     reward = math.fsum(each.reward for each in (*played, last))
     counted = played + [last] * all(last.length > each.length for each in played)
     whole = sum(each.is_whole for each in counted)
-    score = {
+    score: Score = {
         "mean_reward": reward / steps,
         "mean_return": fmean(each.reward for each in counted),
         "mean_length": fmean(each.length for each in counted),
@@ -207,4 +209,9 @@ def _summarize(played: list[_Episode], last: _Episode) -> Score:
     }
     if any(each.success is not None for each in counted):
         score["success_rate"] = fmean(bool(each.success) for each in counted)
+    if any(each.paid != each.reward for each in (*played, last)):
+        score["paid"] = {
+            "mean_reward": sum(each.paid for each in (*played, last)) / steps,
+            "mean_return": sum(each.paid for each in counted) / len(counted),
+        }
     return score

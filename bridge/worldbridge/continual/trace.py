@@ -21,6 +21,8 @@ from worldbridge.protocol.version import __version__
 TRACE_FORMAT = "worldbridge.trace/1"
 REACH_KEYS = ("address", "token", "tls", "lane", "timeout", "workers")
 """The keys of a document's `env` that say how the world is reached, and not what it is."""
+FROM_SCRATCH = "/from_scratch="
+"""In the name of a run that a sweep made as the baseline of one regime."""
 
 _FLUSH_BYTES = 1 << 16
 _FLUSH_SECONDS = 0.5

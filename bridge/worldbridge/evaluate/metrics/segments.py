@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from worldbridge.evaluate.metrics.episodes import Episodes
 from worldbridge.evaluate.reading.traces import Floats, Indices, Series, run_starts
 
 Signal = Literal["step", "episode"]
@@ -62,16 +63,13 @@ def segments_of(series: Series, signal: Signal) -> Segments:
             series.label[starts], lengths, series.reward, series.upper_bound, series.step
         )
 
-    first = np.flatnonzero(series.begins)
-    last = np.append(first[1:], len(series.begins)) - 1
-    segment = np.searchsorted(starts, first, side="right") - 1
-    # An episode that stops without an end flag was abandoned, and its return means nothing.
-    scored = series.ended[last] & (segment == np.searchsorted(starts, last, side="right") - 1)
-    returns = np.add.reduceat(series.reward, first)[scored]
+    whole = Episodes.of(series)
+    scored = whole.stay_in_one(series.label)
+    last, returns = whole.last[scored], whole.sums(series.reward)[scored]
     return Segments(
         series.label[starts],
-        np.bincount(segment[scored], minlength=len(starts)),
+        np.bincount(np.searchsorted(starts, last, side="right") - 1, minlength=len(starts)),
         returns,
         np.broadcast_to(np.nan, len(returns)),
-        series.step[last[scored]],
+        series.step[last],
     )

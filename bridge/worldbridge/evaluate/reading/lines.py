@@ -40,6 +40,11 @@ class Step(msgspec.Struct, gc=False):
     life_lost: bool = False
 
 
+class DetailedStep(Step):
+    reward_components: Any = None
+    info: Any = None
+
+
 class Header(msgspec.Struct):
     format: str
     config: dict[str, Any] = {}
@@ -61,21 +66,22 @@ class ProbeScore(TypedDict, total=False):
     mean_return: float | None
     mean_length: float | None
     success_rate: float | None
-    episodes: int | None
-    unfinished: int | None
-    steps: int | None
+    episodes: float | None
+    unfinished: float | None
+    steps: float | None
+    paid: dict[str, float | None] | None
 
 
 class Probe(msgspec.Struct):
-    step: int
+    step: Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
     scores: dict[str, ProbeScore]
     after: str | None = None
     within: bool = False
 
 
 class Shift(msgspec.Struct):
-    step: int = 0
-    rebuilt: bool = False
+    step: Any = None
+    rebuilt: Any = False
 
 
 class Break(msgspec.Struct):
@@ -102,12 +108,12 @@ _EVENTS: dict[str, type[Event]] = {
     "break": Break,
     "end": End,
 }
-_STEPS = msgspec.json.Decoder(Step)
+_DECODERS = {kind: msgspec.json.Decoder(kind) for kind in (Step, DetailedStep)}
 
 
-def read_lines(path: Path) -> Iterator[tuple[list[Step], list[Event]]]:
+def read_lines(path: Path, kind: type[Step] = Step) -> Iterator[tuple[list[Step], list[Event]]]:
     """The file's steps and events, a block at a time."""
-    parser = _Parser(path)
+    parser = _Parser(path, kind)
     with path.open("rb") as file:
         block = file.readline(LONGEST_LINE).removeprefix(codecs.BOM_UTF8)
         while block:
@@ -123,6 +129,7 @@ def read_lines(path: Path) -> Iterator[tuple[list[Step], list[Event]]]:
 @dataclass
 class _Parser:
     path: Path
+    kind: type[Step]
     lines_read: int = 0
     begun: bool = False
     unparsed: tuple[int, str] | None = None
@@ -146,7 +153,7 @@ class _Parser:
     def _take_steps(self, lines: bytes) -> None:
         """Plain steps all at once, which is ten times as fast as a line at a time."""
         try:
-            steps = [] if self.unparsed else _STEPS.decode_lines(lines)
+            steps = [] if self.unparsed else _DECODERS[self.kind].decode_lines(lines)
         except (ValueError, msgspec.DecodeError, RecursionError):
             steps = []
         if steps:
@@ -200,13 +207,13 @@ class _Parser:
                 )
             self.events.append(msgspec.convert(given, Header))
         else:
-            self.steps.append(_checked_step(fields, given))
+            self.steps.append(_checked_step(fields, given, self.kind))
 
     def _error(self, line: int, reason: str) -> InvalidInput:
         return InvalidInput(f"{self.path}, line {line}: {reason}.")
 
 
-def _checked_step(fields: dict[str, Any], given: dict[str, Any]) -> Step:
+def _checked_step(fields: dict[str, Any], given: dict[str, Any], kind: type[Step]) -> Step:
     reward = fields.get("reward", 0.0)
     if reward is None or (isinstance(reward, float) and not abs(reward) <= _LARGEST_REWARD):
         raise ValueError(
@@ -218,4 +225,4 @@ def _checked_step(fields: dict[str, Any], given: dict[str, Any]) -> Step:
         if isinstance(given.get(name), float) and not abs(given[name]) <= _LARGEST_REWARD:
             del given[name]
     # Lax, so that 1 for true and 3.0 for 3, as data frames write them, mean what they say.
-    return msgspec.convert(given, Step, strict=False)
+    return msgspec.convert(given, kind, strict=False)

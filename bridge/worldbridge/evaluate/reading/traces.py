@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from worldbridge.evaluate.reading.details import Details
 from worldbridge.evaluate.reading.labels import as_label, originals_of, refuse_lookalikes
 from worldbridge.evaluate.reading.lines import (
     Break,
     CutOff,
+    DetailedStep,
     End,
     Event,
     Header,
@@ -39,6 +41,7 @@ _NUMBERS = ("reward", "world_reward", "upper_bound", "reference_reward")
 class Series:
     """One world's steps, in order. A bound or a reference that was not given is NaN."""
 
+    env: int
     step: NDArray[np.int64]
     label: NDArray[np.int32]
     """An index into the trace's `labels`."""
@@ -54,6 +57,8 @@ class Series:
     action_valid: NDArray[np.bool_]
     upper_bound: Floats
     reference_reward: Floats
+    details: dict[str, NDArray[Any]]
+    """If asked for: `terminated`, `truncated`, each `reward_components.NAME` and `info.KEY`."""
 
 
 @dataclass
@@ -74,13 +79,20 @@ class Trace:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_trace(path: str | PathLike[str]) -> Trace:
-    """Read one `*.jsonl` file. A broken line raises InvalidInput with the file and the line."""
+def read_trace(path: str | PathLike[str], *, details: bool = False) -> Trace:
+    """Read one `*.jsonl` file. A broken line raises InvalidInput with the file and the line.
+
+    Args:
+        path: The file.
+        details: Fill in each series' `details`, which takes longer and more memory.
+    """
     trace = Trace(Path(path))
-    columns = _Columns()
+    columns, further = _Columns(), Details(trace.path) if details else None
     try:
-        for steps, events in read_lines(trace.path):
+        for steps, events in read_lines(trace.path, DetailedStep if details else Step):
             columns.extend(steps)
+            if further:
+                further.extend(steps)
             for event in events:
                 _note_event(trace, event)
     except OSError as error:
@@ -96,7 +108,9 @@ def read_trace(path: str | PathLike[str]) -> Trace:
         for label in revisited
         if label not in columns.labels
     ]
-    trace.series = list(_split_by_world(trace, columns.finish()))
+    trace.series = list(
+        _split_by_world(trace, columns.finish() | (further.finish() if further else {}))
+    )
     return trace
 
 
@@ -108,7 +122,7 @@ def _note_event(trace: Trace, event: Event) -> None:
             trace.effective_ranks.append(figures.effective_rank)
         case Probe():
             trace.probes.append(event)
-        case Shift(step, rebuilt=True):
+        case Shift(int(step), rebuilt=True) if abs(step) < 2**53:
             trace.rebuilds.append(step)
         case Break(world="new"):
             trace.new_worlds += 1
@@ -182,7 +196,7 @@ def _ending(step: Step) -> int:
     return _WHOLE if step.terminated or step.cut_short is False else _TRUNCATED
 
 
-def _as_series(columns: dict[str, NDArray[Any]], rebuilds: list[int]) -> Series:
+def _as_series(env: int, columns: dict[str, NDArray[Any]], rebuilds: list[int]) -> Series:
     ending, own, paid = (columns.pop(name) for name in ("ending", "world_reward", "reward"))
     truncated = np.flatnonzero(ending == _TRUNCATED)
     ending[truncated] = np.where(
@@ -193,7 +207,11 @@ def _as_series(columns: dict[str, NDArray[Any]], rebuilds: list[int]) -> Series:
     begins[1:] &= ending[:-1] != _LIFE_LOST
     is_same = own.strides == (0,) or np.isnan(own).all()
     reward = paid if is_same else np.where(np.isnan(own), paid, own)
-    return Series(reward=reward, paid=paid, ended=ending == _WHOLE, begins=begins, **columns)
+    named = {name: columns.pop(name) for name in Series.__annotations__ if name in columns}
+    ended = ending == _WHOLE
+    return Series(
+        env, reward=reward, paid=paid, ended=ended, begins=begins, details=columns, **named
+    )
 
 
 def _split_by_world(trace: Trace, columns: dict[str, NDArray[Any]]) -> Iterator[Series]:
@@ -209,7 +227,7 @@ def _split_by_world(trace: Trace, columns: dict[str, NDArray[Any]]) -> Iterator[
     skipped = 0
     for start, stop in pairwise([*run_starts(env), len(env)]):
         own = {name: column[start:stop] for name, column in columns.items()}
-        series = _as_series(own, trace.rebuilds)
+        series = _as_series(int(env[start]), own, trace.rebuilds)
         if len(doubled := np.flatnonzero(series.step[1:] == series.step[:-1])):
             raise InvalidInput(
                 f"{trace.path}: world {env[start]} has step {series.step[doubled[0]]} twice. Count "

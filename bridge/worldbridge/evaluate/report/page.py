@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from os import PathLike
 from pathlib import Path
@@ -11,14 +12,26 @@ import jinja2
 import numpy as np
 from ruamel.yaml import YAML
 
-from worldbridge.evaluate.report.charts import LINE_COLOURS, SHADES, draw, shared_spans
+from worldbridge.evaluate.metrics.segments import Signal
+from worldbridge.evaluate.report.charts import LINE_COLOURS, SHADES, draw, draw_probes, shared_spans
 from worldbridge.evaluate.summary.columns import Column, number_or_none
-from worldbridge.evaluate.summary.rows import MAIN_ROWS
+from worldbridge.evaluate.summary.rows import EPISODE_RETURN, MAIN_ROWS
 from worldbridge.evaluate.summary.scores import Scores
-from worldbridge.evaluate.summary.table import format_estimate, format_number, rows_of
+from worldbridge.evaluate.summary.table import (
+    COMPARISON_HEADING,
+    comparisons_of,
+    format_comparison,
+    format_number,
+    format_spread,
+    regime_table,
+    returns_of,
+    rows_of,
+)
+from worldbridge.evaluate.summary.tasks import UNITS
 from worldbridge.protocol.errors import InvalidInput
 
 _MOST_PROBES = 40
+_MOST_PROBE_CHARTS = 24
 
 
 @dataclass(frozen=True)
@@ -46,19 +59,23 @@ def write_report(scores: Scores, output: str | PathLike[str]) -> None:
 
 
 def _render(scores: Scores) -> str:
-    columns = scores.columns
+    columns, rows = scores.columns, rows_of(scores)
     regimes = dict.fromkeys(span.regime for column in columns for span in shared_spans([column]))
     shades = dict(zip(regimes, cycle(SHADES), strict=False))
     lines = list(zip(columns, cycle(LINE_COLOURS), strict=False))
 
     def chart(lines: list[tuple[Column, str]]) -> Chart:
         drawn = [column for column, _ in lines]
+        has_returns = all(any(len(run.curves["episode"].steps) for run in it.runs) for it in drawn)
+        signal: Signal = "episode" if scores.leads_with_returns and has_returns else scores.signal
         return Chart(
-            source=draw(lines, shades, scores.signal),
+            source=draw(lines, shades, signal),
             lines=lines,
             shades={span.regime: shades[span.regime] for span in shared_spans(drawn)},
             has_seeds=any(len(column.runs) > 1 for column in drawn),
-            has_bound=any(np.isfinite(run.curve.bounds).any() for it in drawn for run in it.runs),
+            has_bound=any(
+                np.isfinite(run.curves[signal].bounds).any() for it in drawn for run in it.runs
+            ),
         )
 
     templates = jinja2.Environment(
@@ -68,14 +85,38 @@ def _render(scores: Scores) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=format_number, estimate=format_estimate, yaml=_as_yaml)
+    templates.filters.update(
+        number=format_number, spread=format_spread, compared=format_comparison, yaml=_as_yaml
+    )
     return templates.get_template("page.html").render(
         scores=scores,
-        rows=rows_of(scores),
+        rows=rows,
+        compared_rows=sorted(rows, key=lambda row: row is not EPISODE_RETURN),
+        returns=returns_of(scores) if scores.leads_with_returns else None,
+        comparisons=comparisons_of(scores),
+        comparison_heading=COMPARISON_HEADING,
+        regime_table=partial(regime_table, scores),
+        probe_charts=partial(_probe_charts, scores),
+        lines=lines if len(lines) <= len(LINE_COLOURS) else None,
         main_rows=len(MAIN_ROWS),
         comparison=chart(lines) if 1 < len(lines) <= len(LINE_COLOURS) else None,
         experiments=[(line[0], chart([line]), _probe_table(line[0])) for line in lines],
     )
+
+
+def _probe_charts(scores: Scores, lines: list[tuple[Column, str]]) -> list[tuple[str, str]]:
+    """Each regime that has a curve of probes, with its chart."""
+    probed = {
+        regime: run
+        for column, _ in lines
+        for run in column.runs
+        for regime in run.probe_curves.regimes
+        if len(run.probe_curves.steps) > 1
+    }
+    return [
+        (regime, draw_probes(lines, regime, UNITS[scores.tasks.of(run, regime).field]))
+        for regime, run in list(probed.items())[:_MOST_PROBE_CHARTS]
+    ]
 
 
 def _probe_table(column: Column) -> dict[str, Any] | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from worldbridge.evaluate.metrics.seeds import Estimate, estimate
+from worldbridge.evaluate.metrics.seeds import Comparison, Estimate, compare, estimate
 from worldbridge.evaluate.metrics.series import mean_of_known
 from worldbridge.evaluate.summary.rows import ROWS
 from worldbridge.evaluate.summary.runs import NO_END, Run
@@ -25,21 +25,37 @@ class Column:
     """If other columns have the same name, the settings that tell this one from them."""
     prefix: str = ""
     """What every column's name begins with, as in a grid. The title leaves it out."""
+    without_baseline: list[str] = field(default_factory=list)
+    """Regimes that the transfer over scratch leaves out."""
 
     @cached_property
     def metrics(self) -> dict[str, float | None]:
-        """Each row's mean over all series, or None where nothing can be measured."""
+        """Each row's mean over all series, or None where nothing can be measured.
+
+        A row that needs episodes or from-scratch runs is left out where there are none.
+        """
         return {
-            row.key: number_or_none([value for run in self.runs for value in run.series[row.key]])
-            for row in ROWS
+            key: number_or_none([value for run in self.runs for value in run.series.get(key, ())])
+            for key in self.seeds
         }
 
     @cached_property
+    def seeds(self) -> dict[str, list[float]]:
+        """Each row's value in each run that has one. The worlds of a batch are not independent."""
+        keys = [row.key for row in ROWS if any(row.key in run.series for run in self.runs)]
+        means = {key: [mean_of_known(run.series.get(key, ())) for run in self.runs] for key in keys}
+        return {key: [it + 0.0 for it in each if not math.isnan(it)] for key, each in means.items()}
+
+    @cached_property
     def estimates(self) -> dict[str, Estimate | None]:
-        """Over runs, not series: the worlds of a batch share a learner and are not independent."""
+        return {key: estimate(values) for key, values in self.seeds.items()}
+
+    def compared_with(self, other: "Column") -> dict[str, Comparison | None]:
+        """For each row, this experiment less the other."""
         return {
-            row.key: estimate([mean_of_known(run.series[row.key]) for run in self.runs])
+            row.key: compare(self.seeds[row.key], other.seeds[row.key], row.higher_is_better)
             for row in ROWS
+            if row.key in self.seeds and row.key in other.seeds
         }
 
     @cached_property
@@ -58,7 +74,7 @@ def columns_of(runs: list[Run], root: Path) -> list[Column]:
     groups: dict[object, list[Run]] = defaultdict(list)
     for run in _with_stubs_marked(runs):
         experiment = None if run.early_end else run.experiment
-        groups[run.path if experiment is None else _canonical(experiment)].append(run)
+        groups[run.path if experiment is None else canonical(experiment)].append(run)
     columns = [_pool(group, root) for group in groups.values()]
     titled = defaultdict(list)
     for column in columns:
@@ -75,7 +91,7 @@ def columns_of(runs: list[Run], root: Path) -> list[Column]:
 
 def _with_stubs_marked(runs: list[Run]) -> Iterator[Run]:
     """A trace with no end and no planned length was cut short if a like one is longer."""
-    kinds = {run.path: _canonical(run.experiment) for run in runs if run.experiment}
+    kinds = {run.path: canonical(run.experiment) for run in runs if run.experiment}
     for run in runs:
         is_doubtful = not (run.has_end or run.early_end) and run.path in kinds
         is_stub = is_doubtful and any(
@@ -108,7 +124,7 @@ def _tell_apart(namesakes: list[Column]) -> None:
 
 def _pool(runs: list[Run], root: Path) -> Column:
     newest = {
-        run.path if run.seed is None else _canonical(run.seed): run.path
+        run.path if run.seed is None else canonical(run.seed): run.path
         for run in sorted(runs, key=lambda run: run.started)
     }
     kept = set(newest.values())
@@ -121,7 +137,7 @@ def _pool(runs: list[Run], root: Path) -> Column:
     )
 
 
-def _canonical(value: object) -> str:
+def canonical(value: object) -> str:
     return json.dumps(value, sort_keys=True)
 
 
@@ -130,4 +146,4 @@ def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         for name, inner in value.items():
             yield from _leaves(inner, f"{key}.{name}" if key else name)
     else:
-        yield key, _canonical(value)
+        yield key, canonical(value)

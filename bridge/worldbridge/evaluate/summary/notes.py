@@ -5,21 +5,31 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from textwrap import shorten
 
-from worldbridge.evaluate.metrics.seeds import FEWEST_SEEDS
+import numpy as np
+
 from worldbridge.evaluate.metrics.segments import Signal
 from worldbridge.evaluate.metrics.series import Anchor
 from worldbridge.evaluate.summary.columns import Column
 from worldbridge.evaluate.summary.rows import ROWS
+from worldbridge.evaluate.summary.runs import Reward
+from worldbridge.evaluate.summary.tasks import UNITS, Tasks
 
-_ENOUGH_SEEDS = 10
 
-
-def notes_on(columns: list[Column], anchor: Anchor, signal: Signal) -> list[str]:
+def notes_on(
+    columns: list[Column],
+    tasks: Tasks,
+    anchor: Anchor,
+    signal: Signal,
+    reward: Reward,
+    has_baselines: bool,
+) -> list[str]:
     """A note that holds for every column is said once. Any other names its columns."""
     titles = defaultdict(list)
     topics: list[Callable[[Column], Iterator[str]]] = [
+        lambda column: _on_reward(column, reward),
         lambda column: _on_shifts(column, anchor, signal),
-        lambda column: _on_signal(column, signal),
+        lambda column: _on_signal(column, signal, len(columns) > 1),
+        lambda column: _on_probes(column, tasks, has_baselines),
         _on_runs,
     ]
     for topic, column in product(topics, columns):
@@ -29,6 +39,54 @@ def notes_on(columns: list[Column], anchor: Anchor, signal: Signal) -> list[str]
         note if len(named) == len(columns) else f"{', '.join(named)}: {note}"
         for note, named in titles.items()
     ]
+
+
+def _on_reward(column: Column, reward: Reward) -> Iterator[str]:
+    if column.counts["shaped"] and reward == "world":
+        yield (
+            "Wrappers changed what the learner was paid. These scores are of the world's own "
+            "reward, and --reward paid scores the other."
+        )
+    elif column.counts["shaped"]:
+        yield (
+            "These scores are of what the learner was paid, which wrappers made to differ from the "
+            "world's own reward. The world's bounds do not apply to that."
+        )
+
+
+def _on_probes(column: Column, tasks: Tasks, has_baselines: bool) -> Iterator[str]:
+    first = column.runs[0]
+    probed = {regime: tasks.of(first, regime) for regime in first.probe_curves.regimes}
+    if not probed:
+        return
+    units = {task.field for task in probed.values()}
+    by = " or else by ".join(name for field, name in UNITS.items() if field in units)
+    ranges = ", ".join(
+        f"{regime} by its success rate"
+        if task.normalized_field == "success_rate"
+        else f"{regime} {task.zero:.4g} to {task.one:.4g}"
+        for regime, task in probed.items()
+        if regime in first.played
+    )
+    yield f"Probes are scored by {by}. Final performance puts 0 and 1 at: {shorten(ranges, 200)}."
+    unfinished = sum(
+        np.count_nonzero(run.probe_curves.curve(regime, "unfinished") > 0)
+        for run in column.runs
+        for regime in run.probe_curves.regimes
+        if tasks.of(run, regime).field == "mean_return"
+    )
+    if unfinished:
+        yield (
+            f"In {unfinished} probe score(s) an episode outlived the budget, and counts with its "
+            "return so far."
+        )
+    if column.without_baseline:
+        yield (
+            f"Transfer over scratch leaves out {', '.join(column.without_baseline)}: no like "
+            "from-scratch run has finished, or it left no room to do better."
+        )
+    elif has_baselines and "scratch_transfer" not in column.metrics:
+        yield "No from-scratch run has these settings, so there is no transfer over scratch."
 
 
 def _on_shifts(column: Column, anchor: Anchor, signal: Signal) -> Iterator[str]:
@@ -59,7 +117,7 @@ def _on_shifts(column: Column, anchor: Anchor, signal: Signal) -> Iterator[str]:
         yield f"The ceiling is upper_bound, and after {shifts('without_ceiling')} {lack}."
 
 
-def _on_signal(column: Column, signal: Signal) -> Iterator[str]:
+def _on_signal(column: Column, signal: Signal, is_compared: bool) -> Iterator[str]:
     counts = column.counts
     if signal == "episode":
         yield (
@@ -75,6 +133,16 @@ def _on_signal(column: Column, signal: Signal) -> Iterator[str]:
         yield (
             "Every step within an episode pays the same, so these scores say little about the "
             "policy. Score episode returns with --signal episode."
+        )
+    elif is_compared and counts["episodes"]:
+        yield (
+            "The thirteen rows count steps, and can rank experiments unlike their returns. "
+            "--signal episode has them count episodes."
+        )
+    if counts["crossing"]:
+        yield (
+            f"{counts['crossing']} of {counts['episodes']} whole episodes cross a shift, and count "
+            "for neither regime."
         )
     if counts["part_reference"]:
         yield (
@@ -99,9 +167,7 @@ def _on_runs(column: Column) -> Iterator[str]:
         yield f"After {breaks} break(s) the run went on in a new world."
     if len({run.steps for run in column.runs}) > 1:
         yield "These runs differ in length, so their sums cannot be compared."
-    if FEWEST_SEEDS <= len(column.runs) < _ENOUGH_SEEDS:
-        yield f"With only {len(column.runs)} seeds, bootstrap intervals tend to be too narrow."
     for row in ROWS:
-        estimate = column.estimates[row.key]
+        estimate = column.estimates.get(row.key)
         if estimate and estimate.seeds < len(column.runs):
             yield f"{row.name} has a value in {estimate.seeds} of {len(column.runs)} seeds."

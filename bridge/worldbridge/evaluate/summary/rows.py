@@ -8,6 +8,16 @@ class Row(NamedTuple):
     name: str
     meaning: str
 
+    @property
+    def higher_is_better(self) -> bool:
+        return self.key not in _LOWER_IS_BETTER
+
+
+_LOWER_IS_BETTER = {
+    *("adaptation_speed", "forgetting", "recovery_time", "stability", "performance_gap", "regret"),
+    *("invalid_action_rate", "rise_time", "probed_forgetting", "isolated_forgetting"),
+}
+
 
 MAIN_ROWS = (
     Row(
@@ -75,7 +85,14 @@ MAIN_ROWS = (
     ),
 )
 
+EPISODE_RETURN = Row(
+    "episode_return",
+    "Episode return",
+    "The mean return of whole episodes in training, averaged over regimes. Higher is better.",
+)
+
 FURTHER_ROWS = (
+    EPISODE_RETURN,
     Row(
         "rise_time",
         "Rise time",
@@ -95,6 +112,26 @@ FURTHER_ROWS = (
         "forward_transfer",
         "Forward transfer",
         "What earlier training was worth on a regime not yet met. Higher is better.",
+    ),
+    Row(
+        "final_performance",
+        "Final performance",
+        "The last probe's score, normalised for each regime and averaged. Higher is better.",
+    ),
+    Row(
+        "isolated_forgetting",
+        "Isolated forgetting",
+        "CORA's: the share of a regime's top score that each later regime cost. Lower is better.",
+    ),
+    Row(
+        "zero_shot_transfer",
+        "Zero-shot transfer",
+        "CORA's: the share of a regime's top score that each earlier one gave. Higher is better.",
+    ),
+    Row(
+        "scratch_transfer",
+        "Transfer over scratch",
+        "Continual World's: how much of a new learner's shortfall was made up. Higher is better.",
     ),
 )
 

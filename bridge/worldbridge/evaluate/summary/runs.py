@@ -1,21 +1,28 @@
 """One trace, scored. It keeps no steps, so any number of runs fit in memory."""
 
 import copy
+import json
+import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from worldbridge.continual.trace import REACH_KEYS
 from worldbridge.evaluate.metrics.curves import Curve, curve_of
+from worldbridge.evaluate.metrics.episodes import Episodes, Played, played_in_each_regime
+from worldbridge.evaluate.metrics.probe_curves import ProbeCurves
 from worldbridge.evaluate.metrics.segments import Signal, segments_of
 from worldbridge.evaluate.metrics.series import Anchor, mean_of_known, score_worlds
 from worldbridge.evaluate.metrics.transfer import ProbeMatrix
 from worldbridge.evaluate.reading.lines import Header
-from worldbridge.evaluate.reading.traces import Series, Trace
+from worldbridge.evaluate.reading.traces import Floats, Series, Trace
 
+Reward = Literal["world", "paid"]
+
+_ROUTES = ("id", "launch", "address")
 NO_END = "killed, or still running"
 _RUN_KEYS = [
     ("run", "seed"),
@@ -26,7 +33,7 @@ _RUN_KEYS = [
 ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     path: Path
     header: Header | None
@@ -41,8 +48,25 @@ class Run:
     series: dict[str, list[float]]
     """For each metric, its value in each world."""
     counts: Counter[str]
-    probes: ProbeMatrix
-    curve: Curve
+    played: dict[str, Played]
+    curves: dict[Signal, Curve]
+    probe_curves: ProbeCurves
+    probe_scores: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """What counts of each probe of each regime, which is known once all runs are read."""
+
+    @property
+    def probes(self) -> ProbeMatrix:
+        """The probes at the start, the shifts and the end."""
+        probed, kept = self.probe_curves, np.flatnonzero(~self.probe_curves.within)
+        return ProbeMatrix(
+            [probed.after[at] for at in kept], probed.regimes, self.probe_scores[kept]
+        )
+
+    @property
+    def world(self) -> str:
+        """The simulator and its settings. Regimes of one name in one world are one task."""
+        name = next(filter(None, (self.setting("env", key) for key in _ROUTES)), None)
+        return json.dumps([name, self.setting("env", "kwargs") or {}], sort_keys=True)
 
     @property
     def name(self) -> str | None:
@@ -72,20 +96,27 @@ class Run:
         return _look_up(self.header and self.header.config, *keys)
 
 
-def score_run(trace: Trace, anchor: Anchor, signal: Signal) -> Run:
+def score_run(trace: Trace, anchor: Anchor, signal: Signal, reward: Reward) -> Run:
+    """All but the rows from probes."""
+    is_shaped = any(series.paid is not series.reward for series in trace.series)
+    if is_shaped and reward == "paid":
+        trace = replace(trace, series=list(map(_as_paid, trace.series)))
     regime_of_label = np.unique(np.array(trace.originals, object), return_inverse=True)[1]
-    worlds = [segments_of(series, signal) for series in trace.series]
-    # A resumed run may probe one step twice.
-    latest = {probe.step: probe for probe in trace.probes}.values()
-    probes = ProbeMatrix.of(((probe.after, probe.scores) for probe in latest), signal)
-    of_the_learner = {
-        "effective_rank": mean_of_known(trace.effective_ranks),
-        "probed_forgetting": probes.forgetting(),
-        "backward_transfer": probes.backward_transfer(),
-        "forward_transfer": probes.forward_transfer(),
+    segments = {
+        name: [segments_of(series, name) for series in trace.series] for name in get_args(Signal)
     }
+    worlds, played = segments[signal], played_in_each_regime(trace)
+    of_the_learner = {"effective_rank": mean_of_known(trace.effective_ranks)}
+    if episodes := sum(np.count_nonzero(series.ended) for series in trace.series):
+        of_the_learner["episode_return"] = _episode_return(trace, played)
     values: dict[str, list[float]] = {}
-    counts = Counter(new_worlds=trace.new_worlds, series=len(worlds))
+    counts = Counter(
+        new_worlds=trace.new_worlds,
+        series=len(worlds),
+        shaped=int(is_shaped),
+        episodes=int(episodes),
+        crossing=int(episodes) - sum(own.episodes for own in played.values()),
+    )
     scored = score_worlds(trace.series, worlds, regime_of_label, anchor)
     for series, (metrics, shifts) in zip(trace.series, scored, strict=True):
         counts.update(
@@ -107,9 +138,26 @@ def score_run(trace: Trace, anchor: Anchor, signal: Signal) -> Run:
         has_end=trace.end is not None,
         series=values,
         counts=counts,
-        probes=probes,
-        curve=curve_of(trace, worlds),
+        played=played,
+        curves={name: curve_of(trace, worlds) for name, worlds in segments.items()},
+        probe_curves=ProbeCurves.of(
+            trace, _look_up(header and header.config, "probes", "steps"), paid=reward == "paid"
+        ),
     )
+
+
+def _as_paid(series: Series) -> Series:
+    """The bounds are in the units of the world's own reward, and say nothing of another."""
+    unknown = np.broadcast_to(math.nan, len(series.paid))
+    return replace(series, reward=series.paid, upper_bound=unknown, reference_reward=unknown)
+
+
+def _episode_return(trace: Trace, played: dict[str, Played]) -> float:
+    if any(own.episodes for own in played.values()):
+        return mean_of_known([own.mean_return for own in played.values()])
+    # Every episode crosses a shift.
+    returns = [Episodes.of(series).sums(series.reward) for series in trace.series]
+    return mean_of_known(np.concatenate(returns))
 
 
 def _pays_the_same(series: Series) -> bool:

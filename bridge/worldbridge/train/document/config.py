@@ -121,6 +121,7 @@ class RunSection(Section):
     seed: Natural | None = None
     seeds: Annotated[list[Natural], Field(min_length=1)] | None = None
     grid: dict[str, Any] = Field(default_factory=dict)
+    from_scratch: bool = False
     trace_path: Text | None = None
     checkpoint_seconds: Annotated[float, Field(ge=0)] | None = None
     max_restarts: Natural = 3

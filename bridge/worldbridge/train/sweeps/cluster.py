@@ -9,6 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from worldbridge.continual.scratch import scratch_folder
 from worldbridge.continual.trace import checkpoint_of, claim
 from worldbridge.continual.writing import replacing
@@ -22,7 +24,6 @@ from worldbridge.train.sweeps.job import failure, run_job
 
 with needs_extra("cluster"):
     import distributed
-    import msgspec
 
 _CONNECT_SECONDS = 10
 
