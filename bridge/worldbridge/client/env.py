@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from worldbridge.client.episodes import RESTART, Agents
+from worldbridge.client.episodes import Agents
 from worldbridge.client.forwarding import Forwarding
 from worldbridge.client.shared_random import SharedRandom
 from worldbridge.client.single import open_steps
@@ -54,11 +54,11 @@ class RemoteEnv(Forwarding, gym.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         is_plain = seed is None and options is None
-        request = RESTART if is_plain else self._agents.reset_request({0: (seed, options)})
+        request = None if is_plain else self._agents.reset_request({0: (seed, options)})
         self._random.send_back(is_reseeded=seed is not None)
         if seed is not None:
             super().reset(seed=int(seed))
-        start = self._steps.reset(request)
+        start = self._steps.reset(request) if request else self._steps.reset()
         if self._steps.has_new_spaces:
             self._take_spaces()
         return start

@@ -12,6 +12,7 @@ from worldbridge.client.options import SessionOptions
 from worldbridge.client.reopening import Reopen
 from worldbridge.client.server_process import Server
 from worldbridge.client.session import Reply, Session, Siblings
+from worldbridge.client.together import Together
 from worldbridge.protocol.arrays import StepArrays, sample_bytes
 from worldbridge.protocol.errors import (
     BridgeError,
@@ -60,6 +61,8 @@ class SessionGroup:
         self.settle: Callable[[], None] | None = None
         """Called before a call on every session, to finish any that are under way on some."""
         self._siblings = Siblings()
+        self._together: Together | None = None
+        self._receive: Callable[[Session, str, float | None], Reply] = Session.receive
         self._server = server
         self._still_open = {id(self)}
         """Those that share the server, which ends with the last of them."""
@@ -84,6 +87,7 @@ class SessionGroup:
             self._open_at_once([(next(places), each) for each in sizes])
         for session in self.sessions if len(self.sessions) > 1 else ():
             session.watch_others()
+        self._together = Together(self.sessions) or None
 
     def reopen_one_each(self, endpoints: Sequence[Endpoint]) -> None:
         """Close the sessions, and give each of their worlds one of its own."""
@@ -216,12 +220,12 @@ class SessionGroup:
             for session in sessions:
                 left = None if due is None else max(due - time.monotonic(), 1e-3)
                 try:
-                    results.append(read(session, session.receive(expected, left)))
+                    results.append(read(session, self._receive(session, expected, left)))
                 except (SimulatorError, InvalidInput) as error:
                     failure = failure or error
         except BaseException as error:
             call = self.awaited
-            self.abandon(error)
+            self._abandon(error)
             if timeout is not None and isinstance(error, SimulatorTimeout):
                 late = (
                     f"{self.name} was still in {call} after {timeout:g} s, so its sessions ended."
@@ -239,12 +243,19 @@ class SessionGroup:
         """Send to every session before reading from any, so that the workers run side by side."""
         if self.settle:
             self.settle()
-        self.start(call, dict, requests)
+        self._start(call, dict, requests, None)
 
-    def start(
-        self, call: str, encode: Callable[[Any], Mapping[Session, bytes]], argument: Any
+    def start_step(self, encode: Callable[[Any], Mapping[Session, bytes]], actions: Any) -> None:
+        """`encode` makes a request for every session, once no call can be under way."""
+        self._start("step", encode, actions, self._together)
+
+    def _start(
+        self,
+        call: str,
+        encode: Callable[[Any], Mapping[Session, bytes]],
+        argument: Any,
+        together: Together | None,
     ) -> None:
-        """As `scatter`. `encode` makes the requests, once no call can be under way."""
         if not self.in_use.acquire(False):
             raise InvalidInput(TWO_THREADS)
         try:
@@ -253,11 +264,15 @@ class SessionGroup:
                     f"a {self.awaited} is under way: call {self.awaited}_wait() before {call}."
                 )
             requests, self.awaited = encode(argument), call
+            self._receive = together.receive if together else Session.receive
             try:
-                for session, request in requests.items():
-                    session.send(request, call)
+                if together:
+                    together.send(requests)
+                else:
+                    for session, request in requests.items():
+                        session.send(request, call)
             except BaseException as error:
-                self.abandon(error)
+                self._abandon(error)
                 raise
         finally:
             self.in_use.release()
@@ -276,7 +291,7 @@ class SessionGroup:
             if self._server and not self._still_open:
                 self._server.close()
 
-    def abandon(self, error: BaseException) -> None:
+    def _abandon(self, error: BaseException) -> None:
         """After a death, a timeout or Ctrl-C the batch is broken: wait for none of the others."""
         self.awaited = None
         for session in self.sessions:

@@ -120,7 +120,9 @@ class Session:
             self._move(opened.local_lane, opened.offers_arrays)
         if opened.compresses and self._options.compression is not False:
             self._decompressor = Decompressor(self.description, self.worlds)
-        self._reports_death = opened.reports_death
+        self._reports_death, self.key = opened.reports_death, opened.session_key
+        self.server_id = opened.server_id if self.lane == "grpc" and self.key else b""
+        """Sessions that share one can send a `Together`, with each one's `key`."""
         if self._options.lane == "local" and self.lane != "local":
             raise ConnectionFailed(f"{self.name} is not on this machine. Use lane='auto'.")
 
@@ -133,9 +135,8 @@ class Session:
     def use_arrays(self, request: pb.UseArrays, file: int) -> None:
         """Send `use_arrays`, where `offers_arrays`."""
         assert isinstance(self.transport, SharedMemoryTransport)
-        if self._unanswered is not None:
-            self.refuse()
-        self._unanswered, self.has_arrays = "use_arrays", True
+        self.expect_answer("use_arrays")
+        self.has_arrays = True
         try:
             self.transport.send_with_file(pb.Request(use_arrays=request).SerializeToString(), file)
         except BaseException as error:
@@ -173,6 +174,24 @@ class Session:
                 reply = wire.read_response(self._decompressor.unpack(frame))
         except BaseException as error:
             self._fail(error)
+        return self._checked(reply, expected)
+
+    def expect_answer(self, call: str) -> None:
+        """Note a call whose request goes by another way than `send`."""
+        if self._unanswered is not None:
+            self.refuse()
+        self._unanswered = call
+
+    def accept(self, response: bytes, expected: str) -> Reply:
+        """As `receive`, for this session's part of the answer to a `Together`."""
+        self._unanswered = "step"
+        try:
+            reply = wire.read_response(response)
+        except ProtocolError as error:
+            self._fail(error)
+        return self._checked(reply, expected)
+
+    def _checked(self, reply: Reply, expected: str) -> Reply:
         if reply[0].outcome.in_place and not self.has_arrays:
             self._fail(ProtocolError("it answered in place, with no arrays"))
         if not reply[0].HasField(expected):

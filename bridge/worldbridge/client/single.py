@@ -6,19 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from worldbridge.client.episodes import Agents, in_place_fields, read_infos, read_scores
+from worldbridge.client.episodes import RESTART, Agents, in_place_fields, read_infos, read_scores
 from worldbridge.client.lending import Lender, buffers_for
 from worldbridge.client.session import NOTHING_MORE, Reply
 from worldbridge.client.worlds import RemoteWorlds
 from worldbridge.protocol import wire
 from worldbridge.protocol.arrays import IN_PLACE_DTYPES, StepArrays
+from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import COPY, ArrayLayout, DiscreteLayout, view
 from worldbridge.protocol.rows import unpack_rows
 
+Start = tuple[Any, dict[str, Any]]
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 _INT64 = np.dtype(np.int64)
 _INTEGERS = {int, np.int64}
+_RESTART_IN_PLACE = RESTART + pb.Request(reset=pb.Reset(in_place=True)).SerializeToString()
 
 
 class MessageSteps:
@@ -33,14 +36,12 @@ class MessageSteps:
 
     def step(self, action: Any) -> Step:
         encode = self._encode_choice if type(action) in _INTEGERS else self._encode
-        step: Step = self._exchange("step", encode, action, self._read_step)
-        return step
+        return self._exchange("step", encode, action, self._read_step)
 
-    def reset(self, request: bytes) -> tuple[Any, dict[str, Any]]:
-        start: tuple[Any, dict[str, Any]] = self._exchange("reset", bytes, request, self._read)
-        return start
+    def reset(self, request: bytes = RESTART) -> Start:
+        return self._exchange("reset", bytes, request, self._read)
 
-    def _read(self, reply: Reply) -> tuple[Any, dict[str, Any]]:
+    def _read(self, reply: Reply) -> Start:
         (response, packed), agents = reply, self._agents
         if response.spaces:
             agents.follow(response.spaces)
@@ -87,8 +88,10 @@ class InPlaceSteps(MessageSteps):
         }
 
     def step(self, action: Any) -> Step:
-        step: Step = self._exchange("step", self._place, action, self._read_step)
-        return step
+        return self._exchange("step", self._place, action, self._read_step)
+
+    def reset(self, request: bytes = _RESTART_IN_PLACE) -> Start:
+        return self._exchange("reset", bytes, request, self._read_reset)
 
     def _place(self, action: Any) -> bytes:
         self._buffer = buffer = self._lender.free_buffer() if self._lender else 0
@@ -106,6 +109,13 @@ class InPlaceSteps(MessageSteps):
             self._action_view(dtype)[...] = action
             return _array_request(dtype, buffer)
         return _step_request(self._agents, action, in_place_fields(None, buffer))
+
+    def _read_reset(self, reply: Reply) -> Start:
+        if reply is NOTHING_MORE:
+            return self._observation(), {}
+        if (outcome := reply[0].outcome).in_place:
+            return self._observation(), read_infos(outcome, 1)[0]
+        return self._read(reply)
 
     def _read_step(self, reply: Reply) -> Step:
         if reply is NOTHING_MORE:

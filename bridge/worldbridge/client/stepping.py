@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -107,6 +107,8 @@ class BatchSteps:
     ) -> bytes:
         """For these of the session's rows. `seeds` and `options` have an item for every row."""
         first = self.rows[session].start
+        if all(seeds[row] is None and options[row] is None for row in rows):
+            return _plain_reset(tuple([row - first for row in rows]))
         return self._agents.reset_request({row - first: (seeds[row], options[row]) for row in rows})
 
     def read_reset(self, rows: Sequence[int], reply: Reply) -> None:
@@ -121,3 +123,9 @@ class BatchSteps:
     def _in_place(self, dtype: Any, buffer: int) -> bytes:
         fields = in_place_fields(dtype, buffer, reset_ended=self._resets_ended)
         return fields + _RESET_ON_END if self.resets_on_end else fields
+
+
+@lru_cache(maxsize=1024)
+def _plain_reset(indices: tuple[int, ...]) -> bytes:
+    worlds = [pb.Reset.World(index=index) for index in indices]
+    return pb.Request(reset=pb.Reset(worlds=worlds)).SerializeToString()

@@ -54,7 +54,7 @@ class RemoteVector(Remote, BatchAttributes, AnyVectorEnv):
         if not self._can_step:
             raise InvalidInput("call reset before step, and again after a step that failed.")
         each = self._agents.split(actions, self.action_space, self.num_envs)
-        self._worlds.start("step", self._step_requests, each)
+        self._worlds.start_step(self._step_requests, each)
 
     def step_wait(self, timeout: float | None = None) -> Batch:
         """The results of the step that `step_async` started. A timeout ends the sessions."""

@@ -1,14 +1,12 @@
 """Responses packed with Zstandard, as the schema's `Response.compressed` describes."""
 
-import math
-import re
-
 import zstandard
 
 from worldbridge.protocol import wire
 from worldbridge.protocol.errors import ProtocolError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES
+from worldbridge.protocol.sizes import most_packed_bytes
 
 # A smaller response fits in one packet anyway.
 _LEAST_BYTES = 1024
@@ -62,35 +60,5 @@ class Decompressor:
 
 def _most_unpacked(description: pb.Description, worlds: int) -> int:
     held = min(worlds or 1, description.max_worlds or 1)
-    packed = held * sum(_most_packed(agent.observation_space) for agent in description.agents)
+    packed = held * sum(most_packed_bytes(agent.observation_space) for agent in description.agents)
     return min(_BYTES_BESIDE_OBSERVATIONS + 4 * packed, MAX_MESSAGE_BYTES)
-
-
-def _most_packed(space: pb.Space) -> int:
-    # From the message itself, since a server loads neither NumPy nor Gymnasium.
-    match space.WhichOneof("kind"):
-        case "box":
-            return math.prod(space.box.shape) * _element_bytes(space.box.data_type)
-        case "discrete":
-            return _element_bytes(space.discrete.data_type)
-        case "multi_discrete":
-            choices = space.multi_discrete
-            return math.prod(choices.shape) * _element_bytes(choices.data_type)
-        case "multi_binary":
-            return math.prod(space.multi_binary.shape)
-        case "text":
-            return 4 + 4 * space.text.max_length
-        case "dict":
-            return sum(_most_packed(entry.space) for entry in space.dict.entries)
-        case "tuple":
-            return sum(map(_most_packed, space.tuple.items))
-        case "one_of":
-            return 4 + max(map(_most_packed, space.one_of.choices), default=0)
-    return MAX_MESSAGE_BYTES
-
-
-def _element_bytes(data_type: int) -> int:
-    if data_type == pb.DATA_TYPE_BOOL:
-        return 1
-    bits = data_type in pb.DataType.values() and re.search(r"\d+", pb.DataType.Name(data_type))
-    return int(bits[0]) // 8 if bits else 8

@@ -16,6 +16,7 @@ from worldbridge.protocol.values import decode_value, encode_value
 
 # Past this size a row of a shared array would keep too much of its neighbours' memory alive.
 _SHARED_ROW_BYTES = 1024
+_FEW_ROWS = 3
 
 
 class Form(IntEnum):
@@ -41,6 +42,8 @@ def pack_rows(
     The verbatim form is used, if the other side reads it, when packing would change a sample's
     type: a float64 action moves a pendulum differently from the nearest float32.
     """
+    if len(samples) > _FEW_ROWS and (packed := _pack_like_arrays(layouts, samples)):
+        return [packed], b""
     parts: list[Buffer] = []
     exact = True
     try:
@@ -99,13 +102,23 @@ def view_records(layout: Layout, rows: int, packed: Buffer) -> NDArray[Any]:
     raise _wrong_size(layout, rows, packed)
 
 
-def _shared_small_layout(layouts: Sequence[Layout]) -> Layout | None:
+def _pack_like_arrays(layouts: Sequence[Layout], samples: Sequence[Any]) -> bytes:
+    """Small arrays that are all in their one space's own form, packed in one pass. Else empty."""
+    if (layout := _shared_small_layout(layouts)) is None or not layout.shape:
+        return b""
+    dtype, shape, ndarray = layout.dtype, layout.shape, np.ndarray
+    for sample in samples:
+        if type(sample) is not ndarray or sample.dtype != dtype or sample.shape != shape:
+            return b""
+    records = np.array(samples)
+    return records.tobytes() if layout.in_range(records) else b""
+
+
+def _shared_small_layout(layouts: Sequence[Layout]) -> ArrayLayout | None:
     first = layouts[0]
-    is_small = (
-        isinstance(first, ArrayLayout)
-        and first.is_row_of_array
-        and 0 < first.size <= _SHARED_ROW_BYTES
-    )
+    if not isinstance(first, ArrayLayout):
+        return None
+    is_small = first.is_row_of_array and 0 < first.size <= _SHARED_ROW_BYTES
     return first if is_small and layouts.count(first) == len(layouts) else None
 
 

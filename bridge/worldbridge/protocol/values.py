@@ -24,6 +24,9 @@ class _Extension(IntEnum):
 
 
 _ARRAY, _NUMBER, _TUPLE, _BIG_INTEGER, _PYTHON = map(int, _Extension)
+_CODE_BYTES = {dtype: bytes([code]) for dtype, code in CODES.items()}
+# Most of a physics engine's `info` is of this type, which `struct` reads in a third of the time.
+_FLOAT64, _unpack_float64 = CODES[np.dtype(np.float64)], struct.Struct("<xd").unpack
 _PLAIN_TYPES = {Mapping: dict, list: list, str: str.__str__, bytes: bytes, float: float}
 _TOO_MANY_TUPLES = f"its tuples are nested past the limit of {MAX_NESTED_TUPLES}"
 # ExtType's own constructor checks its arguments, which takes longer than packing them.
@@ -85,8 +88,8 @@ def _pack(value: Any, depth: int, python: bool) -> bytes:
 
 
 def _extend(depth: int, python: bool, value: Any) -> Any:
-    if isinstance(value, np.generic) and value.dtype in CODES:
-        return _extension((_NUMBER, b"%c%b" % (CODES[value.dtype], value.tobytes())))
+    if isinstance(value, np.generic) and (code := _CODE_BYTES.get(value.dtype)):
+        return _extension((_NUMBER, b"".join((code, value))))  # type: ignore[arg-type]
     if isinstance(value, np.ndarray) and value.dtype in CODES and not hasattr(value, "mask"):
         header = struct.pack(f"<BB{value.ndim}I", CODES[value.dtype], value.ndim, *value.shape)
         return _extension((_ARRAY, header + value.tobytes()))
@@ -115,6 +118,8 @@ def _unpack(data: bytes, depth: int) -> Any:
 
 def _restore(depth: int, code: int, data: bytes) -> Any:
     if code == _NUMBER:
+        if data[0] == _FLOAT64:
+            return np.float64(*_unpack_float64(data))
         (number,) = np.frombuffer(data, dtype_of(data[0]), -1, 1).flat
         return number
     if code == _ARRAY:

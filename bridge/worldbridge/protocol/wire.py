@@ -17,6 +17,7 @@ from worldbridge.protocol.generated import simulator_pb2 as pb
 
 GET_OUTPUT = pb.Request(get_output=pb.GetOutput()).SerializeToString()
 IS_DEAD = pb.Request(get_output=pb.GetOutput(only_if_dead=True)).SerializeToString()
+TOGETHER_TAG = pb.Request(together=pb.Together()).SerializeToString()[:1]
 HEARTBEAT = pb.Request(heartbeat=pb.Heartbeat()).SerializeToString()
 
 _STEP = pb.Request.STEP_FIELD_NUMBER

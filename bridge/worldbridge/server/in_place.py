@@ -66,6 +66,25 @@ class InPlaceWorlds(SingleAgentWorlds):
             raise InvalidInput("several worlds, or autoreset, need arrays with may_cast.")
         return self._single_step(request, arrays, rows[0])
 
+    def prepare_reset(self, request: pb.Reset) -> Callable[[], Parts]:
+        """As `prepare_step`, for a reset in place."""
+        if self._arrays is None or self._may_cast or not self._arrays.observations:
+            raise InvalidInput("a reset in place needs use_arrays first, without may_cast.")
+        write = exact_writer(self._layout, self._arrays.observations[0], self._first_row)
+        world, seed, options = self._starts(request)[0]
+        if options is not None:
+            raise InvalidInput("a reset in place takes no options.")
+
+        def reset() -> Parts:
+            start = world.reset(seed=seed, options=None)
+            spaces = self._new_spaces()
+            observation, info = start
+            if spaces or not write(observation):
+                return [*self._started([start]), spaces]
+            return wire.in_place_response(self._pack_infos([info])) if info else []
+
+        return reset
+
     def _single_step(self, request: pb.Step, arrays: StepArrays, row: int) -> Callable[[], Parts]:
         world, read_action = self._worlds[0], self._action_reader(request, arrays, row)
         write = exact_writer(self._layout, arrays.observations[request.in_place.buffer], row)

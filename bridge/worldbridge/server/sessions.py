@@ -25,6 +25,7 @@ from worldbridge.protocol.version import PROTOCOL_VERSION, SOFTWARE
 from worldbridge.server.leases import Lease
 from worldbridge.server.simulators import Simulator
 from worldbridge.server.supervision import Worker
+from worldbridge.server.together import WorkerDirectory
 from worldbridge.transport import heartbeats
 from worldbridge.transport.channels import is_loopback
 
@@ -48,6 +49,7 @@ class Sessions:
         self._free_slots = threading.Semaphore(self.max_sessions)
         self._describing = threading.Lock()
         self._description: bytes | None = None
+        self._directory = WorkerDirectory()
         self.is_stopping = False
         self.port = 0
         """The port that the server listens on."""
@@ -68,30 +70,20 @@ class Sessions:
                 try:
                     if not context.add_callback(worker.abandon):
                         return
-                    is_leased = self._is_shared and _may_be_tunnelled(request.open, context)
-                    response = self._open(worker, request)
-                    pack: Callable[[bytes], bytes] = bytes
-                    if response.HasField("opened"):
-                        opened = response.opened
-                        opened.wants_heartbeats, opened.reports_death = is_leased, True
-                        opened.compresses = self._should_compress(request.open, context)
-                        if opened.compresses:
-                            pack = Compressor(opened.description, request.open.worlds).pack
-                    if is_leased:
-                        lease.start()
-                    yield response.SerializeToString()
-                    for data in requests:
-                        if data == wire.HEARTBEAT:
-                            lease.heartbeats += 1
-                        elif data == wire.GET_OUTPUT:
-                            yield pb.Response(output=worker.output()).SerializeToString()
-                        elif data == wire.IS_DEAD:
-                            worker.require_alive(0)
-                        else:
-                            lease.activity += 1
-                            answer = worker.exchange(data)
-                            lease.activity += 1
-                            yield pack(answer)
+                    with self._directory.listing(worker) as key:
+                        response = self._open(worker, request)
+                        if response.HasField("opened"):
+                            self._add_offers(response.opened, request.open, context, key)
+                        if response.opened.wants_heartbeats:
+                            lease.start()
+                        yield response.SerializeToString()
+                        answers = self._answer(requests, worker, lease)
+                        if response.opened.compresses:
+                            compressor = Compressor(
+                                response.opened.description, request.open.worlds
+                            )
+                            answers = map(compressor.pack, answers)
+                        yield from answers
                 finally:
                     lease.end()
                     # Stopping a shared server abandons sessions that are only in mid-step.
@@ -132,10 +124,34 @@ class Sessions:
                 response.error.message += f"\n{worker.output()}"
         return response
 
-    def _should_compress(self, request: pb.Open, context: grpc.ServicerContext) -> bool:
+    def _add_offers(
+        self, opened: pb.Opened, request: pb.Open, context: grpc.ServicerContext, key: bytes
+    ) -> None:
+        """What this server does for a session, whatever its worker is."""
+        opened.wants_heartbeats = self._is_shared and _may_be_tunnelled(request, context)
+        opened.reports_death = True
+        opened.server_id, opened.session_key = self._directory.server_id, key
         # A tunnel or a proxy arrives on loopback too, but under another host's name or port.
         is_direct = request.compression.unless_local == f"{socket.gethostname()}:{self.port}"
-        return request.HasField("compression") and not (is_direct and _is_on_loopback(context))
+        is_local = is_direct and _is_on_loopback(context)
+        opened.compresses = request.HasField("compression") and not is_local
+
+    def _answer(self, requests: Iterator[bytes], worker: Worker, lease: Lease) -> Iterator[bytes]:
+        for data in requests:
+            if data == wire.HEARTBEAT:
+                lease.heartbeats += 1
+            elif data == wire.GET_OUTPUT:
+                yield pb.Response(output=worker.output()).SerializeToString()
+            elif data == wire.IS_DEAD:
+                worker.require_alive()
+            else:
+                lease.activity += 1
+                is_together = data.startswith(wire.TOGETHER_TAG)
+                answer = (
+                    self._directory.exchange(data, worker) if is_together else worker.exchange(data)
+                )
+                lease.activity += 1
+                yield answer
 
     def _describe_anew(self) -> bytes:
         request = pb.Request(open=pb.Open(protocol_version=PROTOCOL_VERSION))

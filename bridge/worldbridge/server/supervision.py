@@ -33,29 +33,44 @@ class Worker:
     def __init__(self, name: str, transport: SocketTransport | None = None) -> None:
         self.name = name
         self._transport = transport
+        self.in_use = threading.Lock()
+        """Held from a request to its response, since another session's thread may send one."""
         self.is_abandoned = False
         self.may_be_stuck = True
         """Once it is abandoned, `stop` waits only briefly for it."""
 
     def exchange(self, request: bytes) -> bytes:
         """The worker's response. The client keeps the deadline, and `abandon` ends the wait."""
+        with self.in_use:
+            self.send(request)
+            return self.receive(None) or b""
+
+    def send(self, request: bytes) -> None:
         try:
-            transport = self._transport or self._connect()
-            transport.send([request])
-            return bytes(transport.receive())
-        except OSError:
-            raise self.cause_of_death() from None
-        except ProtocolError as error:
-            raise SimulatorDied(f"{self.name} broke the protocol: {error}") from None
+            (self._transport or self._connect()).send([request])
+        except (OSError, ProtocolError) as error:
+            raise self._explain(error) from None
+
+    def receive(self, patience: float | None) -> bytes | None:
+        """The response, or None if it has not begun to arrive within that many seconds."""
+        assert self._transport is not None
+        try:
+            if patience is not None and not self._transport.wait(patience):
+                return None
+            return bytes(self._transport.receive())
+        except (OSError, ProtocolError) as error:
+            raise self._explain(error) from None
 
     def output(self) -> str:
         """What the worker has printed lately. Raises if it is dead."""
-        self.require_alive(0.05)
+        with self.in_use:
+            if self._transport is None or self._transport.has_ended(0.05):
+                raise self.cause_of_death()
         return ""
 
-    def require_alive(self, seconds: float) -> None:
-        """Raise the cause of death of a worker that is between calls, if it is dead by then."""
-        if self._transport is None or self._transport.has_ended(seconds):
+    def require_alive(self) -> None:
+        """Raise the cause of the worker's death, if it is dead. It may be in a call."""
+        if self._transport is None or self._transport.has_hung_up():
             raise self.cause_of_death()
 
     def abandon(self) -> None:
@@ -68,10 +83,16 @@ class Worker:
         """End the worker. Its worlds get `grace` seconds to close, or less if they are stuck."""
         if self._transport:
             self._transport.shut_down()
-            self._transport.close()
+            with self.in_use:
+                self._transport.close()
 
     def cause_of_death(self) -> Exception:
         return SimulatorDied(f"{self.name} closed its connection. Was it stopped?")
+
+    def _explain(self, error: Exception) -> Exception:
+        if isinstance(error, ProtocolError):
+            return SimulatorDied(f"{self.name} broke the protocol: {error}")
+        return self.cause_of_death()
 
     def _connect(self) -> SocketTransport:
         raise NotImplementedError

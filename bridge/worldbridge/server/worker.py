@@ -160,6 +160,8 @@ def _answer_requests(worlds: Worlds, transport: SocketTransport) -> None:
         if isinstance(worlds, InPlaceWorlds) and isinstance(transport, SharedMemoryTransport):
             if request.step.HasField("in_place"):
                 return worlds.prepare_step(request.step)
+            if request.reset.in_place:
+                return worlds.prepare_reset(request.reset)
             if call == "use_arrays":
                 return partial(use_arrays, worlds, transport, request.use_arrays)
         if call not in _CALLS:

@@ -81,8 +81,10 @@ class SocketTransport:
         """Whether the other end has gone, whoever's turn it is. It reads nothing."""
         if not hasattr(select, "poll"):
             return False
+        if (number := self.socket.fileno()) < 0:
+            return True
         polled = select.poll()
-        polled.register(self.socket, getattr(select, "POLLRDHUP", select.POLLHUP))
+        polled.register(number, getattr(select, "POLLRDHUP", select.POLLHUP))
         return bool(polled.poll(0))
 
     def shut_down(self) -> None:

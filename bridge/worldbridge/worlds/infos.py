@@ -17,17 +17,21 @@ def merge_infos(
 ) -> dict[Any, Any]:
     """Each key's values in an array, and under `_key` which of the `size` rows have one.
 
-    With `as_given` the arrays hold objects, so that no value is cast to its neighbour's type.
+    `rows` must ascend. With `as_given` the arrays hold objects, so that no value is cast to its
+    neighbour's type.
     """
     merged: dict[Any, Any] = {}
+    masks: dict[tuple[int, ...], Any] = {}
     for key, (holders, values) in _columns(rows, infos).items():
-        where = slice(None) if len(holders) == size else list(holders)
+        # Most keys have the same holders.
+        if (mask := masks.get(held := tuple(holders))) is None:
+            mask = masks[held] = np.zeros(size, np.bool_)
+            mask[slice(None) if len(held) == size else list(held)] = True
         try:
-            merged[key] = _merge_column(key, holders, where, values, size, as_given)
+            merged[key] = _merge_column(key, holders, mask, values, size, as_given)
         except (TypeError, ValueError, AttributeError, OverflowError) as error:
             raise SimulatorError(f"the worlds' info[{key!r}] make no batch: {error}") from None
-        mask = merged[f"_{key}"] = np.zeros(size, np.bool_)
-        mask[where] = True
+        merged[f"_{key}"] = mask.copy()
     return merged
 
 
@@ -41,21 +45,23 @@ def _columns(
     columns: dict[Any, Any] = {}
     for row, info in zip(rows, infos, strict=True):
         for key, value in info.items():
-            holders, column = columns.setdefault(key, ([], []))
-            holders.append(row)
-            column.append(value)
+            if column := columns.get(key):
+                column[0].append(row)
+                column[1].append(value)
+            else:
+                columns[key] = [row], [value]
     return columns
 
 
 def _merge_column(
-    key: Any, holders: Sequence[int], where: Any, values: Sequence[Any], size: int, as_given: bool
+    key: Any, holders: Sequence[int], mask: Any, values: Sequence[Any], size: int, as_given: bool
 ) -> Any:
     first = None if key == "final_obs" or (as_given and key != "final_info") else values[0]
     if isinstance(first, dict):
         return merge_infos(holders, values, size, as_given)
     if type(first) in (int, float, bool) or isinstance(first, np.number):
         array = np.zeros(size, type(first))
-        array[where] = values
+        array[slice(None) if len(holders) == size else mask] = values
         return array
     if isinstance(first, np.ndarray):
         array = np.zeros((size, *first.shape), first.dtype)

@@ -54,7 +54,7 @@ class DescribeRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("step", "reset", "open", "configure", "get_data", "render", "get_state", "set_state", "get_output", "use_attribute", "heartbeat", "use_arrays")
+    __slots__ = ("step", "reset", "open", "configure", "get_data", "render", "get_state", "set_state", "get_output", "use_attribute", "heartbeat", "use_arrays", "together")
     STEP_FIELD_NUMBER: _ClassVar[int]
     RESET_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
@@ -67,6 +67,7 @@ class Request(_message.Message):
     USE_ATTRIBUTE_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
     USE_ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    TOGETHER_FIELD_NUMBER: _ClassVar[int]
     step: Step
     reset: Reset
     open: Open
@@ -79,10 +80,11 @@ class Request(_message.Message):
     use_attribute: UseAttribute
     heartbeat: Heartbeat
     use_arrays: UseArrays
-    def __init__(self, step: _Optional[_Union[Step, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., configure: _Optional[_Union[Configure, _Mapping]] = ..., get_data: _Optional[_Union[GetData, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., get_state: _Optional[_Union[GetState, _Mapping]] = ..., set_state: _Optional[_Union[SetState, _Mapping]] = ..., get_output: _Optional[_Union[GetOutput, _Mapping]] = ..., use_attribute: _Optional[_Union[UseAttribute, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., use_arrays: _Optional[_Union[UseArrays, _Mapping]] = ...) -> None: ...
+    together: Together
+    def __init__(self, step: _Optional[_Union[Step, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., configure: _Optional[_Union[Configure, _Mapping]] = ..., get_data: _Optional[_Union[GetData, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., get_state: _Optional[_Union[GetState, _Mapping]] = ..., set_state: _Optional[_Union[SetState, _Mapping]] = ..., get_output: _Optional[_Union[GetOutput, _Mapping]] = ..., use_attribute: _Optional[_Union[UseAttribute, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., use_arrays: _Optional[_Union[UseArrays, _Mapping]] = ..., together: _Optional[_Union[Together, _Mapping]] = ...) -> None: ...
 
 class Response(_message.Message):
-    __slots__ = ("observations", "outcome", "error", "opened", "configured", "values", "output", "compressed", "spaces")
+    __slots__ = ("observations", "outcome", "error", "opened", "configured", "values", "output", "compressed", "together", "spaces")
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +93,7 @@ class Response(_message.Message):
     VALUES_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     COMPRESSED_FIELD_NUMBER: _ClassVar[int]
+    TOGETHER_FIELD_NUMBER: _ClassVar[int]
     SPACES_FIELD_NUMBER: _ClassVar[int]
     observations: bytes
     outcome: Outcome
@@ -100,8 +103,9 @@ class Response(_message.Message):
     values: bytes
     output: str
     compressed: bytes
+    together: Responses
     spaces: bytes
-    def __init__(self, observations: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., configured: _Optional[_Union[Configured, _Mapping]] = ..., values: _Optional[bytes] = ..., output: _Optional[str] = ..., compressed: _Optional[bytes] = ..., spaces: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, observations: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., configured: _Optional[_Union[Configured, _Mapping]] = ..., values: _Optional[bytes] = ..., output: _Optional[str] = ..., compressed: _Optional[bytes] = ..., together: _Optional[_Union[Responses, _Mapping]] = ..., spaces: _Optional[bytes] = ...) -> None: ...
 
 class Open(_message.Message):
     __slots__ = ("protocol_version", "worlds", "render_mode", "local_host", "verbatim", "crowded", "seeds", "attach_secret", "python", "follows_spaces", "first_world", "spaces_may_differ", "heartbeat_name", "core_index", "compression")
@@ -144,20 +148,24 @@ class Compression(_message.Message):
     def __init__(self, unless_local: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("description", "local_lane", "wants_heartbeats", "offers_arrays", "compresses", "reports_death")
+    __slots__ = ("description", "local_lane", "wants_heartbeats", "offers_arrays", "compresses", "reports_death", "server_id", "session_key")
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     LOCAL_LANE_FIELD_NUMBER: _ClassVar[int]
     WANTS_HEARTBEATS_FIELD_NUMBER: _ClassVar[int]
     OFFERS_ARRAYS_FIELD_NUMBER: _ClassVar[int]
     COMPRESSES_FIELD_NUMBER: _ClassVar[int]
     REPORTS_DEATH_FIELD_NUMBER: _ClassVar[int]
+    SERVER_ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_KEY_FIELD_NUMBER: _ClassVar[int]
     description: Description
     local_lane: LocalLane
     wants_heartbeats: bool
     offers_arrays: bool
     compresses: bool
     reports_death: bool
-    def __init__(self, description: _Optional[_Union[Description, _Mapping]] = ..., local_lane: _Optional[_Union[LocalLane, _Mapping]] = ..., wants_heartbeats: _Optional[bool] = ..., offers_arrays: _Optional[bool] = ..., compresses: _Optional[bool] = ..., reports_death: _Optional[bool] = ...) -> None: ...
+    server_id: bytes
+    session_key: bytes
+    def __init__(self, description: _Optional[_Union[Description, _Mapping]] = ..., local_lane: _Optional[_Union[LocalLane, _Mapping]] = ..., wants_heartbeats: _Optional[bool] = ..., offers_arrays: _Optional[bool] = ..., compresses: _Optional[bool] = ..., reports_death: _Optional[bool] = ..., server_id: _Optional[bytes] = ..., session_key: _Optional[bytes] = ...) -> None: ...
 
 class Description(_message.Message):
     __slots__ = ("name", "protocol_version", "software", "agents", "multi_agent", "takes_turns", "resets_agents", "max_worlds", "parameters", "data_keys", "render_modes", "metadata", "has_state", "verbatim", "python", "sources", "render_mode", "spec", "agent_names", "space_generators", "steps_some_worlds")
@@ -235,7 +243,7 @@ class LocalLane(_message.Message):
     def __init__(self, port: _Optional[int] = ..., socket_name: _Optional[str] = ..., greeting: _Optional[bytes] = ..., secret: _Optional[bytes] = ...) -> None: ...
 
 class Reset(_message.Message):
-    __slots__ = ("worlds", "options", "slots")
+    __slots__ = ("worlds", "options", "slots", "in_place")
     class World(_message.Message):
         __slots__ = ("index", "seed", "large_seed", "options")
         INDEX_FIELD_NUMBER: _ClassVar[int]
@@ -250,10 +258,12 @@ class Reset(_message.Message):
     WORLDS_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
+    IN_PLACE_FIELD_NUMBER: _ClassVar[int]
     worlds: _containers.RepeatedCompositeFieldContainer[Reset.World]
     options: bytes
     slots: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, worlds: _Optional[_Iterable[_Union[Reset.World, _Mapping]]] = ..., options: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ...) -> None: ...
+    in_place: bool
+    def __init__(self, worlds: _Optional[_Iterable[_Union[Reset.World, _Mapping]]] = ..., options: _Optional[bytes] = ..., slots: _Optional[_Iterable[int]] = ..., in_place: _Optional[bool] = ...) -> None: ...
 
 class Step(_message.Message):
     __slots__ = ("actions", "verbatim_actions", "slots", "reset_instead", "reset_on_end", "worlds", "in_place")
@@ -398,6 +408,20 @@ class UseAttribute(_message.Message):
     worlds: _containers.RepeatedScalarFieldContainer[int]
     arguments: bytes
     def __init__(self, name: _Optional[str] = ..., action: _Optional[_Union[UseAttribute.Action, str]] = ..., layer: _Optional[_Union[UseAttribute.Layer, str]] = ..., worlds: _Optional[_Iterable[int]] = ..., arguments: _Optional[bytes] = ...) -> None: ...
+
+class Together(_message.Message):
+    __slots__ = ("session_keys", "requests")
+    SESSION_KEYS_FIELD_NUMBER: _ClassVar[int]
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    session_keys: _containers.RepeatedScalarFieldContainer[bytes]
+    requests: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, session_keys: _Optional[_Iterable[bytes]] = ..., requests: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Responses(_message.Message):
+    __slots__ = ("responses",)
+    RESPONSES_FIELD_NUMBER: _ClassVar[int]
+    responses: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, responses: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
     __slots__ = ()
