@@ -25,7 +25,7 @@ from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import Layout
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES
 from worldbridge.transport.grpc_stream import Endpoint
-from worldbridge.transport.processes import usable_cores, visible_cores
+from worldbridge.transport.processes import has_whole_cores, usable_cores
 from worldbridge.transport.shared_memory import map_file, nameless_file
 from worldbridge.worlds.overlap import YIELD_TO_OTHERS
 
@@ -76,8 +76,7 @@ class SessionGroup:
         """
         places, in_all = itertools.cycle(endpoints), worlds if one_each else sessions
         cores = usable_cores()
-        # Under a quota, or in a share of a machine, a busy wait spends time that the worlds need.
-        self._siblings = Siblings(1 < in_all >= cores, 1 < in_all == cores == visible_cores())
+        self._siblings = Siblings(1 < in_all >= cores, 1 < in_all == cores and has_whole_cores())
         shares = [1 if one_each else (worlds + i) // sessions for i in range(sessions)]
         self._open_at_once([(next(places), share) for share in shares])
         while missing := worlds - self.count:

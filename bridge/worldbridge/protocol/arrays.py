@@ -1,6 +1,5 @@
 """The arrays that hold a batch's steps, as the schema's `UseArrays` lays them out."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +11,7 @@ from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.data_types import CODES
 from worldbridge.protocol.layouts import ArrayLayout, Layout, SpaceMismatch, TupleLayout
 
-_ALIGNMENT = 64
+_CACHE_LINE_BYTES = 64
 _ACTION_ELEMENT_BYTES = 8
 IN_PLACE_DTYPES = {dtype for dtype in CODES if dtype.itemsize <= _ACTION_ELEMENT_BYTES}
 """The types that `StepArrays.actions` can have."""
@@ -44,12 +43,15 @@ class StepArrays:
         elements = 0 if self.action_shape is None else math.prod(self.action_shape)
         self._action_bytes = elements * _ACTION_ELEMENT_BYTES
         widths = [8, 1, 1, 1, self._action_bytes, *[self.sample_bytes] * (1 + buffers)]
-        sizes = [-(-rows * width // _ALIGNMENT) * _ALIGNMENT for width in widths]
-        memory = allocate(sum(sizes))
-        starts = itertools.accumulate(sizes, initial=0)
+        starts, end = [], 0
+        for index, width in enumerate(widths):
+            # A lone world's small arrays share a cache line, which crosses between cores just once.
+            starts.append(end + -end % (8 if index < 5 else _CACHE_LINE_BYTES))
+            end = starts[-1] + rows * width
+        memory = allocate(end)
         rewards, terminated, truncated, ended, self._actions, *observations = (
             memory[start : start + rows * width]
-            for start, width in zip(starts, widths, strict=False)
+            for start, width in zip(starts, widths, strict=True)
         )
         self.rewards = np.frombuffer(rewards, np.float64)
         self.terminated = np.frombuffer(terminated, np.bool_)

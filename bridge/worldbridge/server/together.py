@@ -1,4 +1,4 @@
-"""Requests for several of a client's sessions that arrive on one stream: the schema's `Together`."""
+"""Requests for several sessions that arrive on one stream: the schema's `Together`."""
 
 import contextlib
 import secrets

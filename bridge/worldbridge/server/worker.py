@@ -20,7 +20,7 @@ from worldbridge.server.in_place import InPlaceWorlds
 from worldbridge.server.multi_agent import SharedWorlds
 from worldbridge.server.worlds import Parts, Worlds, render_mode_of
 from worldbridge.transport.handshake import Listener, connect
-from worldbridge.transport.processes import CLOSING
+from worldbridge.transport.processes import CLOSING, has_whole_cores
 from worldbridge.transport.shared_memory import SharedMemoryTransport
 from worldbridge.transport.sockets import SocketTransport
 from worldbridge.transport.waiting import Spin
@@ -139,6 +139,10 @@ def _serve_session(worlds: Worlds, server: SocketTransport, request: pb.Open) ->
             client.send([])
             threading.Thread(target=_end_lane_with, args=[server, client], daemon=True).start()
             _answer_requests(worlds, client)
+    may_yield = request.HasField("core_index") or not request.crowded
+    if may_yield and isinstance(server, SharedMemoryTransport) and has_whole_cores():
+        # The server's threads need the cores too.
+        server.give_way(request.core_index if request.crowded else None)
     _answer_requests(worlds, server)
 
 

@@ -109,17 +109,21 @@ def kill_all(group: int | None, family: Iterable[psutil.Process]) -> None:
             process.kill()
 
 
-def visible_cores() -> int:
-    """The cores that this process can run on, though it may not be allowed all their time."""
+def _visible_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return cores or 1
+
+
+def has_whole_cores() -> bool:
+    """Whether no quota or share limits this process, so that a busy wait costs its work nothing."""
+    return usable_cores() == _visible_cores()
 
 
 def usable_cores() -> int:
     """The cores that this process's affinity, its container and Slurm all allow it."""
     limits = [os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", CORES_VARIABLE)]
     return max(
-        1, min(visible_cores(), *_cpu_quota(), *(int(n) for n in limits if n.isdecimal()), 2**16)
+        1, min(_visible_cores(), *_cpu_quota(), *(int(n) for n in limits if n.isdecimal()), 2**16)
     )
 
 

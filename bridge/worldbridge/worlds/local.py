@@ -333,6 +333,8 @@ class LocalWorld(World):
 
     def _use(self, stack: Stack) -> None:
         self._stack, self.env, self._generators = stack, stack.env, stack.generators
+        for layer in stack.layers:
+            _rebuild_dict(layer)
         if stack.generators and (share := own_attribute(stack.inner, "share_generators")):
             share(stack.generators)
 
@@ -350,6 +352,14 @@ class LocalWorld(World):
     def _require_state(self) -> None:
         if not self.has_state:
             raise InvalidInput(f"{self.simulator} has no get_state and set_state.")
+
+
+def _rebuild_dict(layer: Any) -> None:
+    # Once `vars` has been called on an object, as building a stack does, CPython 3.11 is slow at
+    # its attributes: a fifth of CartPole's step. `popitem` gives the dict a table of its own, in
+    # which they are quick again.
+    vars(layer)["_to_pop"] = None
+    vars(layer).popitem()
 
 
 class LocalEnv(LocalWorld, gym.Wrapper[Any, Any, Any, Any]):
