@@ -97,7 +97,7 @@ class Dispatcher:
 
     def settle(self) -> None:
         """Wait until every action that was given has been taken. The results stay `ready`."""
-        while self._calls:
+        while self._calls and not any(session.has_ended for session in self._calls):
             self.collect(wait=True)
 
     def _send(self, session: Session, name: str, rows: Sequence[int], request: bytes) -> None:

@@ -27,6 +27,7 @@ from worldbridge.protocol.limits import MAX_MESSAGE_BYTES
 from worldbridge.transport.grpc_stream import Endpoint
 from worldbridge.transport.processes import has_whole_cores, usable_cores
 from worldbridge.transport.shared_memory import map_file, nameless_file
+from worldbridge.transport.waiting import current_core, own_cores
 from worldbridge.worlds.overlap import YIELD_TO_OTHERS
 
 Result = TypeVar("Result")
@@ -63,6 +64,8 @@ class SessionGroup:
         self._siblings = Siblings()
         self._together: Together | None = None
         self._receive: Callable[[Session, str, float | None], Reply] = Session.receive
+        self._by_core: dict[int, Session] = {}
+        """Where each worker prefers a core of its own."""
         self._server = server
         self._still_open = {id(self)}
         """Those that share the server, which ends with the last of them."""
@@ -87,6 +90,8 @@ class SessionGroup:
         for session in self.sessions if len(self.sessions) > 1 else ():
             session.watch_others()
         self._together = Together(self.sessions) or None
+        if self._siblings.gives_way and all(session.offers_arrays for session in self.sessions):
+            self._by_core = dict(zip(own_cores(), self.sessions, strict=False))
 
     def reopen_one_each(self, endpoints: Sequence[Endpoint]) -> None:
         """Close the sessions, and give each of their worlds one of its own."""
@@ -268,8 +273,13 @@ class SessionGroup:
                 if together:
                     together.send(requests)
                 else:
+                    # A worker that wakes on this core may take it, and hold up the other requests.
+                    last = self._by_core and self._by_core.get(current_core())
                     for session, request in requests.items():
-                        session.send(request, call)
+                        if session is not last:
+                            session.send(request, call)
+                    if last and last in requests:
+                        last.send(requests[last], call)
             except BaseException as error:
                 self._abandon(error)
                 raise

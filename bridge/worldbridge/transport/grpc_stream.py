@@ -16,7 +16,7 @@ from typing import Any
 import grpc
 
 from worldbridge.protocol import wire
-from worldbridge.protocol.errors import ConnectionFailed, InvalidInput
+from worldbridge.protocol.errors import ConnectionFailed, InvalidInput, ProtocolError
 from worldbridge.transport.channels import (
     SERVICE,
     TOKEN_VARIABLE,
@@ -42,6 +42,8 @@ _CLIENT_OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
 ]
 _LONGEST_GRACE_SECONDS = 5.0
+# A response, and after it the news of a death.
+_MOST_UNREAD = 2
 _open_streams: "weakref.WeakSet[GrpcTransport]" = weakref.WeakSet()
 _grpc_is_broken = threading.Event()
 
@@ -198,9 +200,10 @@ class GrpcTransport:
     def _read_all(self, arrived: "queue.SimpleQueue[bytes | Exception]", waker: Any) -> None:
         with waker:  # Its closing is the last wake-up.
             try:
-                while True:
+                while arrived.qsize() <= _MOST_UNREAD:
                     arrived.put(self._read())
                     waker.send(b"\0")
+                raise ProtocolError("it sent responses that nobody asked for")
             except Exception as error:
                 arrived.put(error)
                 self._has_ended = True

@@ -29,6 +29,7 @@ _COPIED_BYTES = 4096
 # Only on x86 does another core see a frame's bytes no later than the word that announces them.
 # Elsewhere the socket's system calls order the two, so every frame sends a wake-up.
 _STORES_KEEP_ORDER = platform.machine() == "x86_64"
+_UNPLACED = contextlib.nullcontext()
 
 
 class SharedMemoryTransport(SocketTransport):
@@ -138,9 +139,10 @@ class SharedMemoryTransport(SocketTransport):
             return True
         if (spin := self.spin) and not _STORES_KEEP_ORDER:
             spin.until(self._poll)
-        while self._poll(None if timeout is None else 1000 * timeout):
-            if self.take_wakeup():
-                return True
+        with spin.sleeping() if spin else _UNPLACED:
+            while self._poll(None if timeout is None else 1000 * timeout):
+                if self.take_wakeup():
+                    return True
         return False
 
     def _read_socket(self) -> bool:

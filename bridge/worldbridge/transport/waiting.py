@@ -1,10 +1,12 @@
 """Waiting for a message: busily for as long as that pays, and then asleep."""
 
-import contextlib
+import ctypes
 import os
 import select
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache
 from time import perf_counter
 from typing import Any
 
@@ -34,6 +36,10 @@ class Spin:
         self._backoff >>= 1
         return True
 
+    def sleeping(self) -> AbstractContextManager[None]:
+        """What the caller is to sleep within."""
+        return nullcontext()
+
     def _miss(self) -> bool:
         # The peer is slow, or the machine is busy and spinning starves the peer.
         self._sleeps_left = self._backoff = min(2 * self._backoff + 1, _LONGEST_BACKOFF)
@@ -54,15 +60,17 @@ class YieldingSpin(Spin):
     SECONDS = 2e-3
     _LATE = 500e-6
     _LONGEST_SLICE = 10e-3
-    # Lateness may take a fiftieth of the time, and a little can be saved up for a passing daemon.
-    _PAUSE_PER_LATENESS = 50
+    # A pause is this many times the lateness, and doubles if the next yield is as costly.
+    _FIRST_PAUSE_FACTOR = 50
+    _LONGEST_PAUSE = 2.0
+    # Of a pause, this much is forgiven after a calm spell: the cause may be a passing daemon.
     _SAVED_SECONDS = 0.25
     _SECONDS_BETWEEN_MOVES = 5e-3
 
     def __init__(self, sent_at: Callable[[], float], core_index: int | None) -> None:
         super().__init__()
         self._sent_at, self._core_index = sent_at, core_index
-        self._paused_until = 0.0
+        self._paused_until, self._pause_factor, self._has_paused = 0.0, 0.0, False
         self._next_move = float("inf") if core_index is None else 0.0
 
     def until(self, has_arrived: Callable[[int], Any]) -> bool:
@@ -75,7 +83,8 @@ class YieldingSpin(Spin):
         due = now + self.SECONDS
         if now > self._next_move:
             self._next_move = now + self._SECONDS_BETWEEN_MOVES
-            self._move_to_own_core()
+            with self._on_own_core():
+                pass
         while True:
             os.sched_yield()
             before, now = now, perf_counter()
@@ -84,18 +93,52 @@ class YieldingSpin(Spin):
             if now > due:
                 return self._miss()
         if now - before > self._LATE and (late := now - max(before, self._sent_at())) > self._LATE:
-            pause = self._PAUSE_PER_LATENESS * min(late, self._LONGEST_SLICE)
-            self._paused_until = max(self._paused_until, now - self._SAVED_SECONDS) + pause
+            self._pause(now, late)
         self._backoff >>= 1
         return True
 
-    def _move_to_own_core(self) -> None:
-        # To the scheduler, two workers on one core and the waiting client on another look balanced.
-        # The worker is not left pinned, since its world's threads and children would inherit that.
-        with contextlib.suppress(OSError):
-            cores = sorted(os.sched_getaffinity(0))
+    def sleeping(self) -> AbstractContextManager[None]:
+        is_placed = (
+            not os.environ.get("NOPIN")
+            and self._core_index is not None
+            and perf_counter() > self._paused_until
+        )
+        return self._on_own_core() if is_placed else nullcontext()
+
+    def _pause(self, now: float, lateness: float) -> None:
+        is_again = now - self._paused_until < lateness + self._LONGEST_SLICE and self._has_paused
+        self._pause_factor = 2 * self._pause_factor if is_again else self._FIRST_PAUSE_FACTOR
+        pause = min(self._pause_factor * min(lateness, self._LONGEST_SLICE), self._LONGEST_PAUSE)
+        self._paused_until = max(self._paused_until, now - self._SAVED_SECONDS) + pause
+        self._has_paused = self._paused_until > now
+
+    @contextmanager
+    def _on_own_core(self) -> Iterator[None]:
+        # To the scheduler, two workers on one core and their client on another look balanced. The
+        # worker is not left pinned, since its world's threads and children would inherit that.
+        cores = own_cores()
+        with suppress(OSError):
             os.sched_setaffinity(0, [cores[(self._core_index or 0) % len(cores)]])
-            os.sched_setaffinity(0, cores)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                os.sched_setaffinity(0, cores)
+
+
+def own_cores() -> list[int]:
+    """The cores that a `core_index` counts. Linux only, as is all that yields."""
+    return sorted(os.sched_getaffinity(0))
+
+
+def current_core() -> int:
+    core: int = _libc().sched_getcpu()
+    return core
+
+
+@cache
+def _libc() -> ctypes.PyDLL:
+    return ctypes.PyDLL(None)
 
 
 def wait_for_any(transports: Sequence[Transport], timeout: float) -> list[Transport]:
