@@ -38,8 +38,8 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/lint-imports
 	$(VENV)/bin/python scripts/generate_messages.py --check
 
-benchmark: $(VENV)/.dev
-	scripts/with-tools python -m benchmarks
+benchmark: $(VENV)/.dev .tools/pufferlib
+	scripts/with-tools python -m benchmarks $(BENCHMARKS)
 
 endurance: $(VENV)/.dev
 	WORLDBRIDGE_ENDURANCE=1 $(VENV)/bin/pytest --timeout 0 --capture no tests/test_endurance.py \
@@ -47,6 +47,10 @@ endurance: $(VENV)/.dev
 
 messages: $(VENV)/.dev
 	$(VENV)/bin/python scripts/generate_messages.py
+
+# Apart from the environment, and without its dependencies: it asks for an old NumPy and Gymnasium.
+.tools/pufferlib: | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet --no-deps --target $@ pufferlib-core==3.0.23
 
 $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)

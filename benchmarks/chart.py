@@ -2,21 +2,15 @@
 
 from matplotlib.figure import Figure
 
-COMPARISONS = {
-    "default lane / AsyncVectorEnv": ("auto", "async", "#2a6fb0"),
-    "gRPC lane / dm_env_rpc": ("grpc", "dm_env_rpc", "#d9822b"),
-}
+PANELS = {"default lane / its fastest peer": "#2a6fb0", "gRPC lane / dm_env_rpc": "#d9822b"}
 
 
 def draw(results, path):
+    """`results` has each row's ratio, or None, for each panel."""
     figure = Figure(figsize=(9, 1 + 0.3 * len(results)), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1.2])
-    for axes, (title, (ours, theirs, color)) in zip(panels, COMPARISONS.items(), strict=True):
-        ratios = {
-            row: rates[ours] / rates[theirs]
-            for row, rates in enumerate(results.values())
-            if theirs in rates
-        }
+    for index, (axes, (title, color)) in enumerate(zip(panels, PANELS.items(), strict=True)):
+        ratios = {row: each[index] for row, each in enumerate(results.values()) if each[index]}
         axes.bar_label(axes.barh(list(ratios), list(ratios.values()), color=color), fmt=" %.1fx")
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set(title=title, xlabel="times the peer's steps a second", xmargin=0.18)

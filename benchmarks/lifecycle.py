@@ -47,10 +47,11 @@ def seconds_to_notice_death(lane):
         return time.perf_counter() - began
 
 
-def idle_share():
-    """The share of a core that the client, the server and the worker use between them."""
-    with worldbridge.launch("CartPole-v1") as env:
+def idle_share(env):
+    """The share of a core that the client, the server and the workers use between them."""
+    with contextlib.closing(env):
         env.reset()
+        env.step(env.action_space.sample())
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         time.sleep(1)
         before = sum(sum(each.cpu_times()[:2]) for each in family)
@@ -67,7 +68,10 @@ def main():
         print_row(
             f"from `kill -9` of the worker to `SimulatorDied`, {lane} lane", f"{seconds:.3f} s"
         )
-    print_row("an idle session, all its processes", f"{idle_share():.1%} of a core")
+    share = idle_share(worldbridge.launch("CartPole-v1"))
+    print_row("an idle session, all its processes", f"{share:.1%} of a core")
+    share = idle_share(worldbridge.launch_vector("CartPole-v1", 64))
+    print_row("an idle batch of 64 worlds", f"{share:.1%} of a core")
 
 
 if __name__ == "__main__":

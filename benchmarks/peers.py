@@ -1,7 +1,9 @@
-"""The peers that worldbridge is compared with: Gymnasium's AsyncVectorEnv, and dm_env_rpc."""
+"""Two of worldbridge's peers: Gymnasium's AsyncVectorEnv, and dm_env_rpc."""
 
 import contextlib
 import multiprocessing
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -18,6 +20,7 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from gymnasium.vector.utils import batch_space
 
 from benchmarks.timing import actions_of
+from benchmarks.workloads import WORLDS
 
 
 def async_vector_env(make, count, shared_memory=True):
@@ -28,9 +31,9 @@ def async_vector_env(make, count, shared_memory=True):
     return AsyncVectorEnv([make] * count, shared_memory=shared_memory, context="forkserver")
 
 
-def _serve(make, count, parent):
-    """Serve the worlds over dm_env_rpc until the parent closes its pipe."""
-    batched = count > 1
+def _serve(name, count, host):
+    """Serve the worlds over dm_env_rpc until standard input ends."""
+    make, batched = WORLDS[name], count > 1
     env = SyncVectorEnv([make] * count) if batched else make()
     env.reset(seed=0)
 
@@ -91,39 +94,34 @@ def _serve(make, count, parent):
 
     server = grpc.server(ThreadPoolExecutor(max_workers=1))
     dm_env_rpc_pb2_grpc.add_EnvironmentServicer_to_server(Servicer(), server)
-    port = server.add_insecure_port("127.0.0.1:0")
+    port = server.add_insecure_port(f"{host}:0")
     server.start()
-    parent.send(port)
-    with contextlib.suppress(EOFError):
-        parent.recv()
+    print(port, flush=True)
+    sys.stdin.read()
     server.stop(0).wait()
 
 
 @contextlib.contextmanager
-def dm_env_rpc_stepper(make, count):
-    space = make().action_space
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    server = context.Process(target=_serve, args=(make, count, theirs), daemon=True)
-    server.start()
-    theirs.close()
-    try:
-        if not ours.poll(60):
-            raise TimeoutError("the dm_env_rpc server did not start within 60 s")
-        options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
-        with grpc.insecure_channel(f"127.0.0.1:{ours.recv()}", options) as channel:
-            env = dm_env_adaptor.join_world(connection.Connection(channel), "world", {})
-            source = actions_of(batch_space(space, count) if count > 1 else space)
-            env.reset()
+def dm_env_rpc_stepper(name, count, host="127.0.0.1", prefix=()):
+    """`prefix` runs the server where it has the address `host`."""
+    space = WORLDS[name]().action_space
+    command = [*prefix, sys.executable, "-m", __spec__.name, name, str(count), host]
+    options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server,
+        grpc.insecure_channel(f"{host}:{int(server.stdout.readline())}", options) as channel,
+    ):
+        env = dm_env_adaptor.join_world(connection.Connection(channel), "world", {})
+        source = actions_of(batch_space(space, count) if count > 1 else space)
+        env.reset()
 
-            def step():
-                # Stepping past the end is dm_env's cheapest reset: one round trip.
-                return 0 if env.step({"action": next(source)}).first() else count
+        def step():
+            # Stepping past the end is dm_env's cheapest reset: one round trip.
+            return 0 if env.step({"action": next(source)}).first() else count
 
-            yield step
-            env.close()
-    finally:
-        ours.close()
-        server.join(2)
-        server.kill()
-        server.join()
+        yield step
+        env.close()
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1], int(sys.argv[2]), sys.argv[3])

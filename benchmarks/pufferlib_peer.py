@@ -7,20 +7,41 @@ Gymnasium that it asks for.
 import contextlib
 import itertools
 import sys
-import time
 from pathlib import Path
 
 from gymnasium.vector.utils import batch_space
 
-from benchmarks.timing import Stepper, actions_of
+from benchmarks.timing import Stepper, actions_of, rate
+from worldbridge.transport.processes import usable_cores
 
 FOLDER = Path(__file__).parents[1] / ".tools/pufferlib"
 # Its workers spin for half a second after each step, which would slow whatever is timed next.
 SETTLE_SECONDS = 0.65
+TRIAL_SECONDS = 0.5
 
 
-def is_installed():
-    return (FOLDER / "pufferlib").is_dir()
+def require_installed():
+    if not (FOLDER / "pufferlib").is_dir():
+        sys.exit("PufferLib is missing. Run `make .tools/pufferlib`.")
+
+
+def fastest_pufferlib(make, count, copy=True, as_pool=False):
+    """A stepper at the number of workers, and for a pool the batch size, that a trial finds best."""
+    cores = usable_cores()
+    workers = sorted(
+        {n for n in (1, cores // 2, cores - 1, cores, 2 * cores) if n and count % n == 0}
+    )
+    settings = [(n, count) for n in workers if n <= cores]
+    if as_pool:
+        settings += [(n, count // parts) for n in workers for parts in (2, 4) if n % parts == 0]
+
+    def trial(setting):
+        with pufferlib_stepper(make, count, *setting, copy) as (step, _):
+            rate(step, 0.05)
+            return rate(step, TRIAL_SECONDS)
+
+    best = max(settings, key=trial) if len(settings) > 1 else settings[0]
+    return pufferlib_stepper(make, count, *best, copy)
 
 
 @contextlib.contextmanager
@@ -29,6 +50,7 @@ def pufferlib_stepper(make, count, workers, batch_size=None, copy=True):
 
     It forks its workers, so open it before any gRPC session.
     """
+    require_installed()
     if str(FOLDER) not in sys.path:
         sys.path.append(str(FOLDER))
     import pufferlib.emulation
@@ -69,5 +91,4 @@ def pufferlib_stepper(make, count, workers, batch_size=None, copy=True):
 
     with contextlib.closing(envs):
         envs.reset(0)
-        time.sleep(SETTLE_SECONDS)
         yield Stepper(step_batch if count > 1 else step_one, SETTLE_SECONDS)

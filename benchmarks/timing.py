@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-ROUNDS = int(os.environ.get("WORLDBRIDGE_BENCHMARK_ROUNDS", "7"))
+ROUNDS = int(os.environ.get("WORLDBRIDGE_BENCHMARK_ROUNDS", "5"))
 SECONDS_A_ROUND = 0.2
 
 

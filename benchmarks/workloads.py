@@ -8,6 +8,7 @@ from typing import ClassVar
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TransformObservation
 from pettingzoo import ParallelEnv
 
 EPISODE_STEPS = 500
@@ -83,7 +84,13 @@ def compute(seconds):
 def minigrid():
     """Without its mission, since PufferLib carries no text."""
     env = gym.make("minigrid:MiniGrid-DoorKey-8x8-v0")
-    return gym.wrappers.FilterObservation(env, ["image", "direction"])
+    return TransformObservation(
+        env, _without_mission, spaces.Dict(_without_mission(env.observation_space))
+    )
+
+
+def _without_mission(observation):
+    return {"direction": observation["direction"], "image": observation["image"]}
 
 
 def frames(height, width):
@@ -128,9 +135,6 @@ WORLDS = {
     "continuous actions": continuous_actions,
     "FrozenLake": partial(gym.make, "FrozenLake-v1"),
     "2 ms steps": slow,
-}
-# These are timed only in batches.
-BATCHED_WORLDS = {
     "Breakout": partial(gym.make, "ale_py:ALE/Breakout-v5"),
     "Hopper": partial(gym.make, "Hopper-v5"),
     "MiniGrid": minigrid,

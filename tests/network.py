@@ -1,8 +1,10 @@
 """Two network namespaces joined by a cable that can be slow, or be cut. It needs root and `ip`."""
 
-import collections
 import contextlib
 import fcntl
+import heapq
+import itertools
+import math
 import os
 import select
 import shutil
@@ -23,7 +25,8 @@ def is_available():
 class Network:
     """`server` and `client` are prefixes that run a command on that side."""
 
-    def __init__(self, delay=0.0):
+    def __init__(self, delay=0.0, bits_a_second=math.inf):
+        self.bits_a_second, self.bytes_carried = bits_a_second, 0
         self.delay, self.is_cut, self._is_open = delay, False, True
 
     def __enter__(self):
@@ -41,15 +44,19 @@ class Network:
         self._stack.close()
 
     def _carry(self, other_end):
-        under_way = collections.deque()
+        under_way, order = [], itertools.count()
+        free_at = dict.fromkeys(other_end, 0.0)
         while self._is_open:
             wait = max(under_way[0][0] - time.monotonic(), 0) if under_way else 0.1
             for end in select.select(list(other_end), [], [], wait)[0]:
-                under_way.append(
-                    (time.monotonic() + self.delay, other_end[end], os.read(end, 2**16))
-                )
+                packet = os.read(end, 2**16)
+                self.bytes_carried += len(packet)
+                sending = 8 * len(packet) / self.bits_a_second
+                free_at[end] = max(free_at[end], time.monotonic()) + sending
+                arrival = free_at[end] + self.delay
+                heapq.heappush(under_way, (arrival, next(order), other_end[end], packet))
             while under_way and under_way[0][0] <= time.monotonic():
-                _, end, packet = under_way.popleft()
+                *_, end, packet = heapq.heappop(under_way)
                 if not self.is_cut:
                     os.write(end, packet)
 

@@ -1,5 +1,6 @@
 """Long use and random abuse. These are the short forms: `make endurance` runs them in full."""
 
+import collections
 import contextlib
 import os
 import random
@@ -9,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
+import numpy as np
 import psutil
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
@@ -19,32 +21,58 @@ from tests.worlds import TROUBLE, Troubled
 from worldbridge import ConnectionFailed, SimulatorDied, SimulatorTimeout
 
 IN_FULL = bool(os.environ.get("WORLDBRIDGE_ENDURANCE"))
-FAULTS = 500 if IN_FULL else 10
+FAULTS = 500 if IN_FULL else 12
 CLIENTS, SECONDS = (64, 600) if IN_FULL else (3, 2)
 SESSIONS, STEPS = (2000, 5_000_000) if IN_FULL else (6, 6000)
 
+KINDS = ["single", "batch", "pool"]
+
 VICTIM = """
-    import os, worldbridge
-    env = worldbridge.launch("tests.worlds:Troubled", lane={lane!r}, size={size})
+    import os
+    from tests.test_endurance import opened
+    env, _, step = opened({kind!r}, lane={lane!r}, size={size})
     print(os.getpid())
     while True:
-        env.step(0)
+        step(0)
 """
+
+
+def opened(kind, **options):
+    """An env, its workers' ids, and a function that steps it and gives observations by world."""
+    if kind == "single":
+        env = worldbridge.launch(Troubled, **options)
+        return env, [env.reset()[1]["pid"]], lambda action: {0: env.step(action)[0]}
+    if kind == "batch":
+        envs = worldbridge.launch_vector(Troubled, 3, workers=2, **options)
+        pids = envs.reset()[1]["pid"].tolist()
+        return envs, pids, lambda action: dict(enumerate(envs.step(np.array([0, 0, action]))[0]))
+    pool = worldbridge.launch_vector(Troubled, 4, batch_size=2, workers=2, **options)
+    pool.async_reset()
+    starts = [pool.recv()[-1] for _ in range(2)]
+    pool.send([0, 0], starts[0]["env_id"])
+
+    def step(action):
+        observations, *_, info = pool.step(np.array([0, action]))
+        return dict(zip(info["env_id"].tolist(), observations, strict=True))
+
+    return pool, [int(pid) for info in starts for pid in info["pid"]], step
 
 
 def suffer_one_fault(seed):
     chance = random.Random(seed)
-    lane, size = chance.choice(["local", "grpc"]), chance.choice([1, 50_000])
+    lane, size = chance.choice(["local", "local", "grpc"]), chance.choice([1, 50_000])
     target = chance.choice(["worker", "worker", "world", "server", "client"])
+    kind = KINDS[seed % len(KINDS)]
     if target == "client":
-        with script(VICTIM.format(lane=lane, size=size)) as client:
+        with script(VICTIM.format(kind=kind, lane=lane, size=size)) as client:
             processes = family(int(client.stdout.readline()))
             time.sleep(chance.uniform(0, 0.05))
             client.send_signal(chance.choice([signal.SIGKILL, signal.SIGTERM]))
             assert all_end(processes), seed
         return
-    with worldbridge.launch(Troubled, lane=lane, size=size, timeout=2) as env:
-        worker = psutil.Process(env.reset()[1]["pid"])
+    env, pids, step = opened(kind, lane=lane, size=size, timeout=2)
+    with contextlib.closing(env):
+        worker = psutil.Process(chance.choice(pids))
         processes, action = family(worker.ppid()), chance.choice([0, TROUBLE["slow"]])
         endings = [signal.SIGKILL, signal.SIGTERM, signal.SIGABRT, signal.SIGSTOP]
         # The local lane does not need a stopped server, so that would be no fault.
@@ -54,16 +82,21 @@ def suffer_one_fault(seed):
             victim = worker if target == "worker" else processes[0]
             threading.Timer(chance.uniform(0, 0.1), victim.send_signal, [ending]).start()
         is_stuck = trouble == "wedge" if target == "world" else ending == signal.SIGSTOP
+        counts, kept = collections.Counter(), collections.deque(maxlen=chance.choice([1, 30]))
 
         def step_until_it_fails():
             for count in range(10**6):
                 is_due = target == "world" and count == trouble_at
-                assert (env.step(TROUBLE[trouble] if is_due else action)[0] == count + 1).all()
+                for world, observation in step(TROUBLE[trouble] if is_due else action).items():
+                    counts[world] += 1
+                    assert (observation == counts[world]).all(), seed
+                    kept.append((observation, counts[world]))
                 time.sleep(chance.choice([0, 0, 0.01]))
 
         with pytest.raises(SimulatorTimeout if is_stuck else (SimulatorDied, ConnectionFailed)):
             step_until_it_fails()
     assert all_end(processes), seed
+    assert all((observation == count).all() for observation, count in kept), seed
 
 
 def test_random_faults_give_no_hang_no_leftover_and_no_wrong_observation():

@@ -100,7 +100,7 @@ def test_a_restored_world_is_reset_only_if_it_had_ended_when_it_was_saved():
 
 def test_every_world_closes_though_a_step_is_under_way_and_a_close_fails(lane, tmp_path, capfd):
     marker = tmp_path / "marker"
-    envs = worldbridge.launch_vector(Troubled, 4, workers=1, closed_marker=str(marker), lane=lane)
+    envs = worldbridge.launch_vector(Troubled, 4, workers=2, closed_marker=str(marker), lane=lane)
     envs.reset()
     envs.step_async([TROUBLE["slow"]] * 4)
     envs.close()

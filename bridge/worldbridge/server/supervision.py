@@ -48,7 +48,7 @@ class Worker:
     def send(self, request: bytes) -> None:
         try:
             (self._transport or self._connect()).send([request])
-        except (OSError, ProtocolError) as error:
+        except (OSError, ValueError, ProtocolError) as error:  # The second, once it is stopped.
             raise self._explain(error) from None
 
     def receive(self, patience: float | None) -> bytes | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from google.protobuf.message import DecodeError
 
-from worldbridge.protocol.errors import InvalidInput, SimulatorError
+from worldbridge.protocol.errors import InvalidInput, SimulatorDied, SimulatorError
 from worldbridge.protocol.failures import error_response
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES, too_large
@@ -51,6 +51,11 @@ class WorkerDirectory:
             for worker, request in zip(workers, together.requests, strict=True):
                 worker.send(request)
             responses = [_receive(worker, workers) for worker in workers]
+        except SimulatorDied as death:
+            # The others' responses would go unread, and be taken for the next.
+            for worker in workers:
+                worker.abandon()
+            return error_response(death)
         finally:
             for worker in taken:
                 worker.in_use.release()

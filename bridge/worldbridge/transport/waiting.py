@@ -98,11 +98,7 @@ class YieldingSpin(Spin):
         return True
 
     def sleeping(self) -> AbstractContextManager[None]:
-        is_placed = (
-            not os.environ.get("NOPIN")
-            and self._core_index is not None
-            and perf_counter() > self._paused_until
-        )
+        is_placed = self._core_index is not None and perf_counter() > self._paused_until
         return self._on_own_core() if is_placed else nullcontext()
 
     def _pause(self, now: float, lateness: float) -> None:
@@ -117,13 +113,15 @@ class YieldingSpin(Spin):
         # To the scheduler, two workers on one core and their client on another look balanced. The
         # worker is not left pinned, since its world's threads and children would inherit that.
         cores = own_cores()
+        own = {cores[(self._core_index or 0) % len(cores)]}
         with suppress(OSError):
-            os.sched_setaffinity(0, [cores[(self._core_index or 0) % len(cores)]])
+            os.sched_setaffinity(0, own)
         try:
             yield
         finally:
             with suppress(OSError):
-                os.sched_setaffinity(0, cores)
+                if os.sched_getaffinity(0) == own:  # Or somebody has moved it meanwhile.
+                    os.sched_setaffinity(0, cores)
 
 
 def own_cores() -> list[int]:
