@@ -24,6 +24,21 @@ static func float_bytes(floats: PoolRealArray) -> PoolByteArray:
 	return slice(var2bytes(floats), 8, 8 + 4 * floats.size())
 
 
+static func to_floats(bytes: PoolByteArray) -> PoolRealArray:
+	var head := StreamPeerBuffer.new()
+	head.put_u32(TYPE_REAL_ARRAY)
+	head.put_u32(bytes.size() / 4)
+	return bytes2var(head.data_array + bytes)
+
+
+static func split(floats: PoolRealArray, size: int) -> Array:
+	var all := Array(floats)
+	var rows := []
+	for start in range(0, all.size(), size):
+		rows.append(PoolRealArray(all.slice(start, start + size - 1)))
+	return rows
+
+
 static func has_nan(floats: PoolRealArray) -> bool:
 	return not floats == floats
 

@@ -17,6 +17,17 @@ static func float_bytes(floats: PackedFloat32Array) -> PackedByteArray:
 	return floats.to_byte_array()
 
 
+static func to_floats(bytes: PackedByteArray) -> PackedFloat32Array:
+	return bytes.to_float32_array()
+
+
+static func split(floats: PackedFloat32Array, size: int) -> Array:
+	var rows := []
+	for start: int in range(0, floats.size(), size):
+		rows.append(floats.slice(start, start + size))
+	return rows
+
+
 ## Arithmetic makes only these two NaNs, and a search for them is far faster than a loop.
 static func has_nan(floats: PackedFloat32Array) -> bool:
 	var bits := floats.to_byte_array().to_int32_array()
@@ -241,8 +252,9 @@ static func photograph(viewport: Viewport) -> Image:
 
 
 ## What casts a sensor's rays. A RayCast node is faster than a query, whose hit is a Dictionary.
-static func ray_caster(sensor: Node, old: Variant, ignored: Array) -> Node:
-	var ray: Variant = old
+## Godot copies its exceptions for each ray, so a body becomes one only once a ray has hit it.
+static func ray_caster(sensor: Node, old: Variant, ignored: Array) -> Array:
+	var ray: Variant = null if old == null else old[0]
 	if ray == null:
 		ray = RayCast2D.new() if sensor is Node2D else RayCast3D.new()
 		ray.enabled = false
@@ -250,29 +262,33 @@ static func ray_caster(sensor: Node, old: Variant, ignored: Array) -> Node:
 		ray.top_level = true
 		add_hidden_child(sensor, ray)
 	ray.clear_exceptions()
-	for id: RID in ignored:
-		ray.add_exception_rid(id)
-	return ray
+	return [ray, ignored.duplicate()]
 
 
 ## A ray sensor's values. [param ends] are its rays' ends along the axes of [param pose].
 static func cast_rays_3d(
-	sensor: Node, pose: Transform3D, ray: RayCast3D, ends: PackedVector3Array
+	sensor: Node, pose: Transform3D, caster: Array, ends: PackedVector3Array
 ) -> PackedFloat32Array:
+	var ray: RayCast3D = caster[0]
+	var ignored: Array = caster[1]
 	var origin := pose.origin
 	var length: float = sensor.length
 	var groups: PackedStringArray = sensor.groups
-	ray.transform = pose
-	ray.collision_mask = sensor.collision_mask
-	ray.collide_with_areas = sensor.sees_areas
+	ray.set_transform(pose)
+	ray.set_collision_mask(sensor.collision_mask)
+	ray.set_collide_with_areas(sensor.sees_areas)
 	var stride := 1 + groups.size()
 	var values := PackedFloat32Array()
 	values.resize(stride * ends.size())
 	var index := 0
 	for end: Vector3 in ends:
-		ray.target_position = end
+		ray.set_target_position(end)
 		ray.force_raycast_update()
 		if ray.is_colliding():
+			if ignored.has(ray.get_collider_rid()):
+				ignored.erase(ray.get_collider_rid())
+				ray.add_exception_rid(ray.get_collider_rid())
+				return cast_rays_3d(sensor, pose, caster, ends)
 			values[index] = 1.0 - origin.distance_to(ray.get_collision_point()) / length
 			if stride > 1:
 				_flag_groups(values, index + 1, ray.get_collider(), groups)
@@ -282,22 +298,28 @@ static func cast_rays_3d(
 
 ## As [method cast_rays_3d]. The two are apart because typed calls are twice as fast.
 static func cast_rays_2d(
-	sensor: Node, pose: Transform2D, ray: RayCast2D, ends: PackedVector2Array
+	sensor: Node, pose: Transform2D, caster: Array, ends: PackedVector2Array
 ) -> PackedFloat32Array:
+	var ray: RayCast2D = caster[0]
+	var ignored: Array = caster[1]
 	var origin := pose.origin
 	var length: float = sensor.length
 	var groups: PackedStringArray = sensor.groups
-	ray.transform = pose
-	ray.collision_mask = sensor.collision_mask
-	ray.collide_with_areas = sensor.sees_areas
+	ray.set_transform(pose)
+	ray.set_collision_mask(sensor.collision_mask)
+	ray.set_collide_with_areas(sensor.sees_areas)
 	var stride := 1 + groups.size()
 	var values := PackedFloat32Array()
 	values.resize(stride * ends.size())
 	var index := 0
 	for end: Vector2 in ends:
-		ray.target_position = end
+		ray.set_target_position(end)
 		ray.force_raycast_update()
 		if ray.is_colliding():
+			if ignored.has(ray.get_collider_rid()):
+				ignored.erase(ray.get_collider_rid())
+				ray.add_exception_rid(ray.get_collider_rid())
+				return cast_rays_2d(sensor, pose, caster, ends)
 			values[index] = 1.0 - origin.distance_to(ray.get_collision_point()) / length
 			if stride > 1:
 				_flag_groups(values, index + 1, ray.get_collider(), groups)

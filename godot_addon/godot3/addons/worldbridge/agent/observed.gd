@@ -47,10 +47,10 @@ func read():
 	for index in _sensors.size():
 		var sensor = _sensors[index]
 		if _Nodes.is_in_tree(sensor):
-			_last[index] = [str(sensor.name), sensor.read()]
+			_last[index] = [sensor.name, sensor.read()]
 		var reading: Array = _last.get(index, ["", null])
 		if reading[1] is Image:
-			pictures[reading[0]] = reading[1]
+			pictures[str(reading[0])] = reading[1]
 		elif reading[1] != null:
 			floats.append_array(PoolRealArray(reading[1]))
 	for member in _properties:

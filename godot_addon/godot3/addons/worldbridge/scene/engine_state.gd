@@ -8,8 +8,8 @@ const _Nodes = preload("nodes.gd")
 const _ProjectFiles = preload("project_files.gd")
 const _Timers = preload("timers.gd")
 
-const _STARTS_TIMER = "(?i)create_?timer"
-const _QUITS_AFTER_TIMER = "(?i)create_?timer(?s:.*)\\bquit\\b"
+const _STARTS_TIMER = "(?i)create_?(timer|tween)"
+const _QUITS_AFTER_TIMER = "(?i)create_?(timer|tween)(?s:.*)\\bquit\\b"
 
 ## The time scale before any scene, and after the scene's _ready.
 var time_scale_before := Engine.time_scale
@@ -21,6 +21,7 @@ var _pressed := {}
 var _lasting_tweens := []
 ## The root's children that are no part of an episode, such as the autoloads.
 var _lasting_nodes := []
+var _uses_timers = null
 ## Whether each script matches, by pattern.
 var _matches := {_STARTS_TIMER: {}, _QUITS_AFTER_TIMER: {}}
 
@@ -69,8 +70,15 @@ func free_episode_nodes() -> void:
 			node.free()
 
 
-## Whether the scene should still be there while the timers are run out. What it awaits is dropped
-## if it is freed first, but what an autoload awaits runs in any case, and may expect a scene.
+## Whether the episode may have left a timer, a tween or a change of scene under way.
+func may_have_leftovers() -> bool:
+	if _uses_timers == null:
+		_uses_timers = _ProjectFiles.may_contain(["create_timer", "CreateTimer"])
+	return _uses_timers or get_tree().current_scene == null or not _episode_tweens().empty()
+
+
+## Whether the scene should still be there while timers and tweens are run out. What it awaits is
+## dropped if it is freed first, but what an autoload awaits runs in any case, and may need a scene.
 func do_timers_need_scene() -> bool:
 	var autoloads := _lasting_nodes.duplicate()
 	autoloads.erase(get_parent())
@@ -95,9 +103,17 @@ func release_input(of_player: bool) -> void:
 
 # Runs the tweens that the episode started to their end, so that none goes on into the next.
 func _finish_tweens() -> void:
+	for tween in _episode_tweens():
+		if tween.is_running():  # An earlier one may have stopped it.
+			_Compat.finish_tween(tween)
+
+
+func _episode_tweens() -> Array:
+	var found := []
 	for tween in get_tree().get_processed_tweens():
 		if not tween in _lasting_tweens and tween.is_running():
-			_Compat.finish_tween(tween)
+			found.append(tween)
+	return found
 
 
 func _defer_remembering() -> void:

@@ -38,6 +38,20 @@ static func scripts_match(pattern: String) -> bool:
 	return false
 
 
+## Whether any of these words is in the game's scripts, or might be in one that cannot be searched.
+static func may_contain(words: Array) -> bool:
+	if not OS.has_feature("editor"):
+		return true
+	for path in _Compat.list_files("res://"):
+		if path.get_extension() in _BINARY_KINDS:
+			return true
+		var text := _read(path) if path.get_extension() in _TEXT_KINDS else ""
+		for word in words:
+			if word in text:
+				return true
+	return false
+
+
 ## The number of the first line of code that matches, or 0.
 static func line_with(source: String, pattern: String) -> int:
 	var found := regex("(?m)^(?![ \\t]*(?:func |//))[^#\\n]*" + pattern).search(source)

@@ -89,9 +89,10 @@ func cancel() -> void:
 func _clear(controller: Object) -> void:
 	phase = Phase.CLEARING
 	_ticks = 0
-	if part != null:  # Tweens and timers may belong to the rest of the game.
-		return
 	_was_drawing = VisualServer.render_loop_enabled
+	# With only a part to reset, tweens and timers may belong to the rest of the game.
+	if part != null or not _state.may_have_leftovers():
+		return
 	VisualServer.render_loop_enabled = false  # The screen keeps its last picture.
 	if _builds(controller) and not _state.do_timers_need_scene():
 		controller.free_scene()

@@ -108,6 +108,19 @@ func unpack_action(space: Dictionary, source: StreamPeerBuffer):
 	return action
 
 
+## Many agents' actions in one Box, all at once. If any is out of bounds, none is read.
+static func unpack_boxes(space: Dictionary, count: int, source: StreamPeerBuffer) -> Array:
+	var size: int = space["shape"][0]
+	var low: float = space["low"]
+	var high: float = space["high"]
+	var start := source.get_position()
+	var floats := _Compat.to_floats(_Compat.slice(source.data_array, start, start + 4 * size * count))
+	for number in floats:
+		if not (number >= low and number <= high):
+			return []
+	return _Compat.split(floats, size)
+
+
 static func _pack_elements(dtype: String, elements, out: StreamPeerBuffer) -> void:
 	match dtype:
 		"float32":

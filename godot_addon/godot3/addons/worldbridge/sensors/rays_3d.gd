@@ -11,7 +11,8 @@ var _caster = null
 var _knows_carriers := false
 var _ends := PoolVector3Array()
 ## The settings that [member _ends] was worked out for.
-var _shape := []
+var _layout := []
+var _length := 0.0
 
 
 func _enter_tree() -> void:
@@ -45,9 +46,10 @@ func _get_layout() -> Array:
 
 func _update_ends() -> void:
 	var layout := _get_layout()
-	if _shape == layout + [length]:
+	if _layout == layout and _length == length:
 		return
-	_shape = layout + [length]
+	_layout = layout
+	_length = length
 	_ends = PoolVector3Array()
 	for pitch in _Readings.angles(layout[2], layout[3]):
 		for yaw in _Readings.angles(layout[0], layout[1]):

@@ -33,6 +33,8 @@ var _samples := _Samples.new()
 var _actions := StreamPeerBuffer.new()
 var _is_reset := false
 var _ticks := 0
+## Before this tick of a step, only a node that comes or goes can end it.
+var _plain_ticks := 0
 var _steps := 0
 ## The agents that start again after this tick, and the options for them.
 var _restarting := []
@@ -45,6 +47,8 @@ var _step_response := []
 ## The agents whose actions the next step must bring.
 var _acting := []
 var _action_bytes := 0
+## Their action space, if it is one Box for all.
+var _shared_box := {}
 ## What surrounds their actions in that step's request, as protobuf libraries write it.
 var _usual_head := PoolByteArray()
 var _usual_tail := PoolByteArray()
@@ -100,6 +104,7 @@ func reset(episode_seed, arguments) -> void:
 	_unchanged_until = 0
 	_scene.sequence.start(_scene, episode_seed, arguments)
 	_ticks = 0
+	_plain_ticks = 0
 	_is_reset = true
 	_is_watching = false
 	is_running = true
@@ -129,7 +134,9 @@ func tick():
 			_awaits_end = true
 			_was_paused = _tree.paused
 			return _hold_one_tick()
-	if _steps < _unchanged_until and not _registry.changed[0]:
+	if _ticks < _plain_ticks and not _registry.has_come_or_gone:
+		pass
+	elif _steps < _unchanged_until and not _registry.changed[0]:
 		if _ticks >= _scene.repeat_action:
 			return _write()
 	else:
@@ -172,6 +179,7 @@ func _tick_with_changes():
 	if not _restarting.empty():
 		_hold.release()
 		return _finish_restart()
+	_registry.has_come_or_gone = false
 	var problem := _scene.continue_reset() if _scene.is_resetting() else ""
 	if problem == "" and not _scene.is_resetting():
 		problem = _registry.register_new_agents()
@@ -203,6 +211,7 @@ func _begin_restart(slots: Array, arguments):
 
 func _hold_one_tick():
 	_hold.pause(false)
+	_plain_ticks = 0
 	for slot in _registry.with_reward_sources:
 		slot.reward_sources.skip_tick()
 	_unchanged_until = 0
@@ -233,7 +242,9 @@ func _finish_restart():
 # Every action is checked before any is taken.
 func _act():
 	var actions := []
-	for slot in _acting:
+	if not _shared_box.empty():
+		actions = _samples.unpack_boxes(_shared_box, _acting.size(), _actions)
+	for slot in _acting if actions.empty() else []:
 		if slot.choices > 0:  # The usual case, with no call.
 			var choice := _actions.get_64()
 			if choice >= 0 and choice < slot.choices:
@@ -255,6 +266,7 @@ func _act():
 	_steps += 1
 	_outcomes.step = _steps
 	_ticks = 0
+	_plain_ticks = _scene.repeat_action
 	_is_reset = false
 	_is_watching = _registry.presses_input or not _registry.with_reward_sources.empty()
 	is_running = true
@@ -321,6 +333,10 @@ func _expect_step() -> void:
 	if _acting == _usual_for:
 		return
 	_usual_for = _acting.duplicate()
+	_shared_box = _acting[0].action_space if _acting and _acting[0].action_space.has("shape") else {}
+	for slot in _acting:
+		if slot.action_space.hash() != _shared_box.hash():
+			_shared_box = {}
 	_usual_tail = PoolByteArray() if is_alone else _Wire.integers(3, _indices(_acting))
 	if _resets_on_end:
 		_usual_tail += _Wire.integer(5, 1)

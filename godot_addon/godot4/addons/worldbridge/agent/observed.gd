@@ -47,10 +47,10 @@ func read() -> Variant:
 	for index: int in _sensors.size():
 		var sensor: Variant = _sensors[index]
 		if _Nodes.is_in_tree(sensor):
-			_last[index] = [str(sensor.name), sensor.read()]
+			_last[index] = [sensor.name, sensor.read()]
 		var reading: Array = _last.get(index, ["", null])
 		if reading[1] is Image:
-			pictures[reading[0]] = reading[1]
+			pictures[str(reading[0])] = reading[1]
 		elif reading[1] != null:
 			floats.append_array(PackedFloat32Array(reading[1]))
 	for member: _Member in _properties:

@@ -17,6 +17,8 @@ var trained := []
 var is_closed := false
 ## See AgentSlot.changed.
 var changed := [true]
+## An agent or an environment has entered or left the tree. Whoever acts on that clears it.
+var has_come_or_gone := false
 ## Agents that have entered the tree since [method register_new_agents].
 var new_agents := []
 ## Those of [member trained] whose inspector sets up a reward or an end.
@@ -207,10 +209,12 @@ func _on_node_added(node: Node) -> void:
 	_tree_changes += 1
 	if "_agent_slot" in node:
 		new_agents.append(node)
+		has_come_or_gone = true
 		changed[0] = true
 
 
 func _on_node_removed(node: Node) -> void:
 	_tree_changes += 1
 	if "_agent_slot" in node or "_has_controller" in node:
+		has_come_or_gone = true
 		changed[0] = true

@@ -12,7 +12,8 @@ var _caster: Variant = null
 var _knows_carriers := false
 var _ends := PackedVector3Array()
 ## The settings that [member _ends] was worked out for.
-var _shape := []
+var _layout := []
+var _length := 0.0
 
 
 func _enter_tree() -> void:
@@ -46,9 +47,10 @@ func _get_layout() -> Array:
 
 func _update_ends() -> void:
 	var layout := _get_layout()
-	if _shape == layout + [length]:
+	if _layout == layout and _length == length:
 		return
-	_shape = layout + [length]
+	_layout = layout
+	_length = length
 	_ends = PackedVector3Array()
 	for pitch: float in _Readings.angles(layout[2], layout[3]):
 		for yaw: float in _Readings.angles(layout[0], layout[1]):

@@ -41,7 +41,10 @@ func serve() -> bool:
 	if _is_opening:
 		_reply(_finish_opening())
 	elif _episodes.is_running:
-		_reply(_episodes.tick())
+		var response = _episodes.tick()
+		if response == null and _episodes.is_running:
+			return true
+		_reply(response)
 	while not (_episodes.is_running or _is_opening):
 		var request = channel.receive()
 		if request == null:

@@ -26,7 +26,10 @@ static func integer(number: int, value: int) -> PackedByteArray:
 
 ## What goes before a field's bytes.
 static func head(number: int, size: int) -> PackedByteArray:
-	return varint(number << 3 | _SIZED) + varint(size)
+	var tag := number << 3 | _SIZED
+	if tag < 128 and size < 128:
+		return PackedByteArray([tag, size])
+	return varint(tag) + varint(size)
 
 
 static func sized(number: int, payload: PackedByteArray) -> PackedByteArray:
