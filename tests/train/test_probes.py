@@ -152,6 +152,12 @@ def test_a_batch_of_probes_is_the_same_by_every_route_and_after_a_resume(tmp_pat
     assert {score["episodes"] for score in probes[0][-1]["scores"].values()} == {10}
 
 
+def test_a_policy_that_never_changes_gets_the_same_scores_at_every_probe(tmp_path):
+    trace = run_experiment(scripted("random"), tmp_path).trace_path
+    first, *later = (each["scores"] for each in events_of(trace, "probe"))
+    assert later == [first] * 2
+
+
 def test_a_world_that_keeps_something_across_resets_is_new_for_each_score(tmp_path):
     trace = run_experiment(scripted(world="Keeps"), tmp_path).trace_path
     scores = [it for line in events_of(trace, "probe") for it in line["scores"].values()]

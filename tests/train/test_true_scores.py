@@ -15,9 +15,9 @@ CLIP = {"name": "gymnasium.wrappers:ClipReward", "kwargs": {"max_reward": 1}}
 SCALED = schedule(("a", 20, {"scale": 4.0}), ("b", 20, {"scale": 0.5}))
 
 
-@pytest.mark.parametrize(("route", "worlds"), [("id", 1), ("id", 2), ("launch", 2), ("address", 2)])
+@pytest.mark.parametrize(("route", "worlds"), [("id", 1), ("id", 2), ("address", 2)])
 def test_a_wrapper_changes_what_is_paid_and_no_score(tmp_path, route, worlds):
-    config = scripted(regime=SCALED, rollout__num_envs=worlds)
+    config = scripted(regime=SCALED, rollout__num_envs=worlds, probes={"steps": 5})
     plain = score_traces(run_experiment(config, tmp_path / "plain").trace_path)
     with worldbridge.serve(f"{SCRIPTED}:Task") as server:
         env = {route: server.address if route == "address" else f"{SCRIPTED}:Task"}

@@ -12,7 +12,7 @@ from worldbridge.continual.clock import Clock
 from worldbridge.continual.rewarded import RewardTerms
 from worldbridge.continual.scheduled import schedule_of
 from worldbridge.continual.sections import ConfigError, within
-from worldbridge.protocol.errors import InvalidInput
+from worldbridge.protocol.errors import ConnectionFailed, InvalidInput
 from worldbridge.train.document.config import ExperimentConfig
 from worldbridge.train.document.secrets import Secrets
 from worldbridge.train.running.seeds import Purpose, derive_seed
@@ -98,7 +98,14 @@ class EnvBuilder:
 
     def make_batch(self, simulator: str, count: int) -> Any:
         """New worlds of one simulator, with no schedule: one env, or a batch that resets itself."""
-        return self._make(count, AutoresetMode.SAME_STEP, only=simulator)
+        try:
+            return self._make(count, AutoresetMode.SAME_STEP, only=simulator)
+        except ConnectionFailed as error:
+            if count == 1:
+                raise
+            raise ConnectionFailed(
+                f"{error}\nA probe opens {count} more worlds. Set probes.num_envs to open fewer."
+            ) from error
 
     def _schedule_for(self, world: Any) -> Schedule | None:
         """The document's schedule, unless the world brings it."""
@@ -135,7 +142,9 @@ class EnvBuilder:
             if count == 1:
                 return make_one(seeds[0])
             if section.route != "id" and not switches:
-                return self._open(simulator, seeds, None, autoreset_mode=mode)
+                # A server's sessions are limited, and training has its share of them.
+                few = {"workers": 1} if only and section.route == "address" else {}
+                return self._open(simulator, seeds, None, autoreset_mode=mode, **few)
             worlds = [on_failure.enter_context(make_one(seed)) for seed in seeds]
             batch = LocalBatch(worlds, mode, are_remote=isinstance(worlds[0].unwrapped, World))
             on_failure.pop_all()
@@ -146,8 +155,8 @@ class EnvBuilder:
     ) -> Any:
         section = self._env
         keys = {"lane", "timeout", "python", "token", "tls"}
-        options = section.model_dump(include=keys, exclude_none=True) | batch
-        options |= {"num_envs": len(seeds), "workers": section.workers} if batch else {}
+        options = section.model_dump(include=keys, exclude_none=True)
+        options |= {"num_envs": len(seeds), "workers": section.workers} | batch if batch else {}
         options["wrappers"] = self._wrappers
         rendering: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
         world: Any

@@ -148,11 +148,14 @@ class Prober:
             return most, lambda rows: learner.make_actor(rows, sample=sample, seed=self._seed)
         # What `copy_policy` gives may share the learner's generators.
         seed = None if hasattr(learner, "copy_policy") else self._seed
-        with own_random_numbers(self._seed):
-            copies = copies_for(1, lambda: self._learners.copy_policy(learner, self._spaces), seed)
+        make_copy = partial(self._learners.copy_policy, learner, self._spaces)
+
+        def make_actor(rows: int) -> Actor:
+            return actor_of(copies_for(rows, make_copy, seed), rows, self._spaces, sample)
+
         # Only a policy that serves a batch in training is known to keep nothing between steps.
-        is_shared = config.rollout.num_envs > 1 and not has_memory(copies[0])
-        return most if is_shared else 1, lambda rows: actor_of(copies, rows, self._spaces, sample)
+        is_shared = config.rollout.num_envs > 1 and not has_memory(learner)
+        return most if is_shared else 1, make_actor
 
     def _check(self, regime: Regime) -> None:
         try:
