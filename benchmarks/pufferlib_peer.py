@@ -26,7 +26,7 @@ def require_installed():
 
 
 def fastest_pufferlib(make, count, copy=True, as_pool=False):
-    """A stepper at the number of workers, and for a pool the batch size, that a trial finds best."""
+    """A stepper with the workers, and for a pool the batch size, that a trial finds best."""
     cores = usable_cores()
     workers = sorted(
         {n for n in (1, cores // 2, cores - 1, cores, 2 * cores) if n and count % n == 0}

@@ -31,6 +31,7 @@ SINGLES = [
     *("2 KB of Text", "large nested info", "continuous actions", "FrozenLake", "2 ms steps"),
 ]
 BATCHES = [
+    ("CartPole", 4),
     ("CartPole", 64),
     ("CartPole", 1024),
     *((name, 16) for name in ("84x84 frames", "210x160 frames", "Dict observations")),

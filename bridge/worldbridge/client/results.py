@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class Observations:
         """A copy of one row's observation, in the form that its world gave."""
         if row in self.samples or self.records is None:
             return to_saved(self.samples.get(row))
-        return self._layout.sample(self.records, row, COPY)
+        return self._layout.reader(self.records, row, COPY)()
 
     def batch(self, take: Take, rows: list[int] | None = None) -> Any:
         """All rows, with `take` of each array that is in the records, or else a copy of `rows`."""
@@ -84,7 +85,8 @@ class Results:
 
     def __init__(self, layout: Layout, arrays: StepArrays, form: Form, keeps_finals: bool) -> None:
         self.observations, self.arrays = Observations(layout, arrays, form), arrays
-        self._layout, self._keeps_finals = layout, keeps_finals
+        self._layout, self._form, self._keeps_finals = layout, form, keeps_finals
+        self._final_reader = cache(partial(layout.reader, arrays.final_observations, take=COPY))
         self._flags = arrays.terminated.data, arrays.truncated.data
         self.infos: dict[int, dict[str, Any]] = {}
         self.finals: dict[int, dict[str, Any]] = {}
@@ -133,10 +135,15 @@ class Results:
     def take_finals_in_place(self, rows: Sequence[int], outcome: pb.Outcome) -> None:
         """After `take` of a step in place, keep what its ended rows gave before their resets."""
         terminated, truncated = self._flags
-        ended = [row for row in rows if terminated[row] or truncated[row]]
-        for row in ended:
-            self._keep_final(row, self._layout.sample(self.arrays.final_observations, row, COPY))
-        if ended and outcome.HasField("next_episodes"):
+        if not (ended := [row for row in rows if terminated[row] or truncated[row]]):
+            return
+        if verbatim := outcome.verbatim_observations:
+            last = unpack_rows([self._layout] * len(ended), b"", verbatim, self._form)
+        else:
+            last = [self._final_reader(row)() for row in ended]
+        for row, observation in zip(ended, last, strict=True):
+            self._keep_final(row, observation)
+        if outcome.HasField("next_episodes"):
             self.take(ended, (outcome.next_episodes, outcome.next_episodes.observations))
 
     def merged_infos(self, as_given: bool, rows: list[int] | None = None) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The steps and resets of one remote world with one agent."""
 
-from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -63,15 +62,10 @@ class InPlaceSteps(MessageSteps):
     def __init__(self, worlds: RemoteWorlds, agents: Agents, arrays: StepArrays) -> None:
         super().__init__(worlds, agents)
         layout, records = agents.observation_layouts[0], arrays.observations[0]
-        self._observation: Callable[[], Any]
-        self._observation = partial(
-            layout.sample, records, 0, COPY if worlds.options.copy else view
-        )
+        self._observation = layout.reader(records, 0, COPY if worlds.options.copy else view)
         self._lender, self._buffer = None, 0
-        if type(layout) is ArrayLayout:
-            self._observation = getattr(records[0, ...], "copy" if worlds.options.copy else "view")
-            if len(arrays.observations) > 1:
-                self._lender = Lender(arrays, layout.shape, layout.dtype)
+        if isinstance(layout, ArrayLayout) and len(arrays.observations) > 1:
+            self._lender = Lender(arrays, layout.shape, layout.dtype)
         self._reward: Any = arrays.rewards.data
         self._terminated: Any = arrays.terminated.data
         self._truncated: Any = arrays.truncated.data

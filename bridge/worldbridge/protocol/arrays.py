@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.data_types import CODES
 from worldbridge.protocol.layouts import ArrayLayout, Layout, SpaceMismatch, TupleLayout
 
@@ -74,33 +73,6 @@ class StepArrays:
 def sample_bytes(layout: Layout) -> int:
     """The size of every packed sample, or 0 if they have no one size."""
     return 0 if layout.record is None else layout.record.itemsize
-
-
-def exact_writer(layout: Layout, records: NDArray[Any], row: int) -> Callable[[Any], bool]:
-    """A function that writes a sample to this row, if reading it back would give its very form."""
-    if type(layout) is ArrayLayout:
-        target, dtype, shape, ndarray = records[row, ...], layout.dtype, layout.shape, np.ndarray
-
-        def write_array(sample: Any) -> bool:
-            if type(sample) is ndarray and sample.dtype == dtype and sample.shape == shape:
-                target[...] = sample
-                return True
-            return False
-
-        return write_array
-    memory = records[row : row + 1].view(np.uint8).data
-
-    def write_packed(sample: Any) -> bool:
-        parts: list[Buffer] = []
-        try:
-            if not layout.pack(sample, parts):
-                return False
-        except SpaceMismatch:
-            return False
-        memory[:] = b"".join(parts)
-        return True
-
-    return write_packed
 
 
 def batch_writer(layout: Layout, records: NDArray[Any]) -> Callable[[Sequence[Any]], bool]:

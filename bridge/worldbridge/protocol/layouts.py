@@ -5,7 +5,7 @@ import math
 import reprlib
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -69,8 +69,12 @@ class Layout:
         """An array of `record` as Gymnasium's vector envs shape it, with `take` of each array."""
         raise NotImplementedError
 
-    def sample(self, records: NDArray[Any], row: int, take: Take) -> Any:
-        """One row of an array of `record`, with `take` of each array."""
+    def reader(self, records: NDArray[Any], row: int, take: Take) -> Callable[[], Any]:
+        """A function that gives one row of an array of `record`, with `take` of each array."""
+        raise NotImplementedError
+
+    def writer(self, records: NDArray[Any], row: int) -> Callable[[Any], bool]:
+        """A function that writes a sample to that row, if `reader` would give its very form."""
         raise NotImplementedError
 
 
@@ -128,8 +132,19 @@ class ArrayLayout(Layout):
     def batch(self, records: NDArray[Any], take: Take) -> Any:
         return take(records)
 
-    def sample(self, records: NDArray[Any], row: int, take: Take) -> Any:
-        return take(records[row, ...])
+    def reader(self, records: NDArray[Any], row: int, take: Take) -> Callable[[], Any]:
+        return partial(take, records[row, ...])
+
+    def writer(self, records: NDArray[Any], row: int) -> Callable[[Any], bool]:
+        target, dtype, shape, ndarray = records[row, ...], self.dtype, self.shape, np.ndarray
+
+        def write(sample: Any) -> bool:
+            if type(sample) is ndarray and sample.dtype == dtype and sample.shape == shape:
+                target[...] = sample
+                return True
+            return False
+
+        return write
 
 
 class DiscreteLayout(ArrayLayout):
@@ -159,8 +174,16 @@ class DiscreteLayout(ArrayLayout):
             raise ValueError("out of range")
         return self._type(number), offset + self.size
 
-    def sample(self, records: NDArray[Any], row: int, take: Take) -> Any:
-        return records[row]
+    def reader(self, records: NDArray[Any], row: int, take: Take) -> Callable[[], Any]:
+        return partial(records.__getitem__, row)
+
+    def writer(self, records: NDArray[Any], row: int) -> Callable[[Any], bool]:
+        def write(sample: Any) -> bool:
+            if is_exact := type(sample) is self._type:
+                records[row] = sample
+            return is_exact
+
+        return write
 
 
 class TextLayout(Layout):
@@ -229,8 +252,24 @@ class TupleLayout(Layout):
     def batch(self, records: NDArray[Any], take: Take) -> Any:
         return self._assemble([item.batch(records[field], take) for field, item in self.fields])
 
-    def sample(self, records: NDArray[Any], row: int, take: Take) -> Any:
-        return self._assemble([it.sample(records[field], row, take) for field, it in self.fields])
+    def reader(self, records: NDArray[Any], row: int, take: Take) -> Callable[[], Any]:
+        readers = [item.reader(records[field], row, take) for field, item in self.fields]
+        return lambda: self._assemble([read() for read in readers])
+
+    def writer(self, records: NDArray[Any], row: int) -> Callable[[Any], bool]:
+        pairs = zip(self._items, self.fields, strict=True)
+        writers = [(key, item.writer(records[field], row)) for (key, item), (field, _) in pairs]
+
+        def write(sample: Any) -> bool:
+            try:
+                fits = self._is_exact(sample)
+            except (SpaceMismatch, ValueError):
+                return False
+            for key, write_item in writers:
+                fits = fits and write_item(sample[key])
+            return fits
+
+        return write
 
 
 class DictLayout(TupleLayout):
@@ -244,7 +283,7 @@ class DictLayout(TupleLayout):
         return True
 
     def _assemble(self, items: list[Any]) -> Any:
-        return dict(zip(self._keys, items, strict=False))
+        return dict(zip(self._keys, items))  # noqa: B905
 
 
 class SequenceLayout(Layout):

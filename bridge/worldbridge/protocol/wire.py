@@ -87,9 +87,11 @@ def outcome_response(
     return [field_header(_OBSERVATIONS, size), *packed, field_header(_OUTCOME, len(rest)), rest]
 
 
-def in_place_response(infos: bytes) -> list[Buffer]:
-    """The parts of a `Response` whose outcome is in the shared arrays, but for its infos."""
+def in_place_response(infos: bytes, verbatim: bytes = b"") -> list[Buffer]:
+    """The parts of a `Response` whose outcome is in the shared arrays, but for these fields."""
     rest = _IN_PLACE + field_header(_INFOS, len(infos)) + infos
+    if verbatim:
+        rest += field_header(_VERBATIM_OBSERVATIONS, len(verbatim)) + verbatim
     return [field_header(_OUTCOME, len(rest)) + rest]
 
 

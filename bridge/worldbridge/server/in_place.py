@@ -7,6 +7,7 @@ Whatever the arrays cannot hold goes back to the ordinary answer, and so do its 
 import operator
 import struct
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -15,13 +16,13 @@ from worldbridge.protocol.arrays import (
     IN_PLACE_DTYPES,
     StepArrays,
     batch_writer,
-    exact_writer,
     sample_bytes,
 )
 from worldbridge.protocol.data_types import dtype_of
 from worldbridge.protocol.errors import InvalidInput, SimulatorError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import DiscreteLayout, Layout
+from worldbridge.protocol.rows import pack_rows
 from worldbridge.server.single_agent import SingleAgentWorlds, advance
 from worldbridge.server.worlds import Parts
 from worldbridge.transport.shared_memory import map_file
@@ -70,7 +71,7 @@ class InPlaceWorlds(SingleAgentWorlds):
         """As `prepare_step`, for a reset in place."""
         if self._arrays is None or self._may_cast or not self._arrays.observations:
             raise InvalidInput("a reset in place needs use_arrays first, without may_cast.")
-        write = exact_writer(self._layout, self._arrays.observations[0], self._first_row)
+        write = self._layout.writer(self._arrays.observations[0], self._first_row)
         world, seed, options = self._starts(request)[0]
         if options is not None:
             raise InvalidInput("a reset in place takes no options.")
@@ -87,7 +88,7 @@ class InPlaceWorlds(SingleAgentWorlds):
 
     def _single_step(self, request: pb.Step, arrays: StepArrays, row: int) -> Callable[[], Parts]:
         world, read_action = self._worlds[0], self._action_reader(request, arrays, row)
-        write = exact_writer(self._layout, arrays.observations[request.in_place.buffer], row)
+        write = self._layout.writer(arrays.observations[request.in_place.buffer], row)
         rewards, terminated, truncated = (
             each.data for each in (arrays.rewards, arrays.terminated, arrays.truncated)
         )
@@ -152,8 +153,13 @@ class InPlaceWorlds(SingleAgentWorlds):
             for at, report in enumerate(reports)
             if report[2] or report[3]
         }
+        finals = b""
         if not all(block.write_final(reports[at][0]) for at, block in blocks.items()):
-            return self._answer_step(worlds, reports, reset_on_end=True)
+            with suppress(InvalidInput):
+                last = [reports[at][0] for at in blocks]
+                finals = pack_rows([self._layout] * len(last), last, "", self._form)[1]
+            if not finals:
+                return self._answer_step(worlds, reports, reset_on_end=True)
         infos = self._pack_infos([report[4] for report in reports])
         starts, fits = [worlds[at].reset() for at in blocks], True
         self._latest = latest = list(self._latest)
@@ -165,8 +171,8 @@ class InPlaceWorlds(SingleAgentWorlds):
         elif first_infos := self._pack_infos([info for _, info in starts]):
             following = wire.in_place_response(first_infos)
         else:
-            return wire.in_place_response(infos) if infos else []
-        return wire.in_place_response(infos) + wire.next_episodes(following)
+            return wire.in_place_response(infos, finals) if infos or finals else []
+        return wire.in_place_response(infos, finals) + wire.next_episodes(following)
 
     def _repeat(self, block: "_Block") -> Parts:
         if len(self._latest) != len(self._worlds) or not block.write_observations(self._latest):
@@ -199,7 +205,7 @@ class _Block:
     def __init__(self, layout: Layout, arrays: StepArrays, buffer: int, first: int, count: int):
         rows = slice(first, first + count)
         self.write_observations = batch_writer(layout, arrays.observations[buffer][rows])
-        self.write_final = exact_writer(layout, arrays.final_observations, first)
+        self.write_final = layout.writer(arrays.final_observations, first)
         numbers, flags = struct.Struct(f"{count}d"), struct.Struct(f"{count}?")
         self._write_rewards = partial(numbers.pack_into, arrays.rewards[rows].data, 0)
         self._write_terminated = partial(flags.pack_into, arrays.terminated[rows].data, 0)
