@@ -212,7 +212,11 @@ LEFT_BEHIND = {
     "physics": (WAIT % "0.1, false, true" + "is_hurt = true", IN_PLACE),
     "reload": (WAIT % 0.1 + "get_tree().reload_current_scene()", IN_PLACE),
     "quit": (WAIT % 0.1 + "get_tree().quit()", ""),
-    "connected quit": (CONNECT + '"timeout", get_tree(), "quit")', IN_PLACE),
+    "quit in place": (WAIT % 0.1 + "get_tree().quit()", IN_PLACE),
+    "agent freed": (WAIT % 0.1 + "queue_free()", IN_PLACE),
+    "scene freed": (WAIT % 0.1 + "get_parent().queue_free()", IN_PLACE),
+    "fade": ("Global.fade_out()", ""),
+    "connected": (CONNECT + '"timeout", get_tree(), "reload_current_scene")', IN_PLACE),
     "autoload": ("Global.restart_soon()", ""),
     "root": ("get_tree().root.add_child(Node.new())", ""),
 }
@@ -224,6 +228,12 @@ func restart_soon():
     await get_tree().create_timer(0.1, false).timeout
     get_tree().current_scene.get_node("Agent").is_hurt = true
     get_tree().reload_current_scene()
+func fade_out():
+    var tween = create_tween()
+    tween.tween_interval(0.1)
+    await tween.finished
+    get_tree().current_scene.get_node("Agent").is_hurt = true
+    get_tree().change_scene_to_file("res://pile.tscn")
 """
 
 

@@ -5,6 +5,8 @@ extends Reference
 const SETTLING_TICKS = 2
 ## Whether a timer of `create_timer` can run in physics ticks.
 const HAS_PHYSICS_TIMERS = false
+## The frames until a timer has fired, and what it gave to queue_free is gone.
+const FRAMES_TO_END_TIMERS = 2
 ## The group of the nodes that draw sensors, which no picture for an agent may show.
 const SENSOR_VIEWS = "worldbridge_sensor_views"
 const TYPE_NAMES = [

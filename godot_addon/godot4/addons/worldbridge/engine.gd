@@ -5,6 +5,8 @@ extends RefCounted
 const SETTLING_TICKS = 1
 ## Whether a timer of `create_timer` can run in physics ticks.
 const HAS_PHYSICS_TIMERS = true
+## The frames until a timer has fired, and what it gave to queue_free is gone.
+const FRAMES_TO_END_TIMERS = 1
 ## The group of the nodes that draw sensors, which no picture for an agent may show.
 const SENSOR_VIEWS = "worldbridge_sensor_views"
 

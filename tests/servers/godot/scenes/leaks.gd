@@ -29,13 +29,17 @@ class Leaker extends RLAgent:
 		key.keycode = KEY_SPACE
 		key.pressed = true
 		Input.parse_input_event(key)
+		var stick = InputEventJoypadMotion.new()
+		stick.axis = 3
+		stick.axis_value = 1.0
+		Input.parse_input_event(stick)
+		Engine.physics_ticks_per_second = 120
 		Engine.time_scale = 0.5
 		Engine.set_deferred("time_scale", 0.25)
 		get_tree().set_deferred("paused", true)
 		end_episode()
-		if is_driven() and policy == null:
-			await get_tree().create_timer(0.1).timeout
-			timed_out = true
+		await get_tree().create_timer(0.1).timeout
+		timed_out = true
 
 	func _input(event):
 		if event is InputEventKey:
@@ -71,8 +75,8 @@ class Leaker extends RLAgent:
 			tweened != 0,
 			timed_out,
 			Input.is_action_pressed("ui_right"),
-			is_driven() and (holds_key or Input.is_key_pressed(KEY_SPACE)),
-			Engine.time_scale != 1,
+			is_driven() and (holds_key or Input.is_key_pressed(KEY_SPACE) or Input.get_joy_axis(0, 3)),
+			Engine.time_scale != 1 or Engine.physics_ticks_per_second != 60,
 			get_tree().paused,
 		]
 

@@ -21,6 +21,7 @@ var is_running := false
 var _hold: _Hold
 var _time_scale := 1.0
 var _chain := 0
+var _frames := 0
 ## How long no timer has fired: of those that run in frames, and of those that run in ticks.
 var _quiet_seconds := []
 
@@ -87,11 +88,16 @@ func _pause(delta: float, in_physics: bool, ids: Array) -> void:
 		_restart_count()
 	_Hold.pause_tree(get_tree(), false)
 	Engine.time_scale = _FAST_TIME_SCALE
-	if not in_physics and (_chain >= _LONGEST_CHAIN or _quiet_seconds.min() > _LONGEST_SECONDS):
+	if in_physics:
+		return
+	_frames += int(is_quiet)
+	var is_over: bool = _quiet_seconds.min() > _LONGEST_SECONDS
+	if (is_over and _frames >= _Compat.FRAMES_TO_END_TIMERS) or _chain >= _LONGEST_CHAIN:
 		stop()
 
 
 func _restart_count() -> void:
+	_frames = 0
 	_quiet_seconds = [0.0, 0.0] if _Compat.HAS_PHYSICS_TIMERS else [0.0]
 
 

@@ -96,7 +96,7 @@ func is_in_tree() -> bool:
 
 func needs_rebuild() -> bool:
 	for arena: _Arena in arenas:
-		if arena.rebuilds:
+		if arena.rebuilds or arena.has_lost_agent():
 			return true
 	return not is_in_tree()
 

@@ -9,6 +9,7 @@ const _EnvWorld = preload("../rl_env_world.gd")
 const _Nodes = preload("nodes.gd")
 const _Observer = preload("observer.gd")
 const _Schema = preload("schema.gd")
+const _ScriptSearch = preload("script_search.gd")
 
 var environment: Variant = null
 ## The part of the scene that the environment stands for.
@@ -20,6 +21,10 @@ var bodies := _Bodies.new()
 var rebuilds := false
 
 var _scripts_with_reset := {}
+var _waits_to_quit := _ScriptSearch.new(_ScriptSearch.WAITS_TO_QUIT)
+## The agents that the episode began with, unless a script could make them again.
+var _needed := []
+var _can_make_agents := false
 
 
 ## Takes up an environment, and finds its world and its agents. Returns a problem.
@@ -44,7 +49,13 @@ func adopt(new_environment: Node) -> String:
 	if environment.agents.size() == 1:
 		environment.agent = environment.agents[0]
 	var is_automatic: bool = environment.rebuild_scene == Rebuild.AUTO
-	rebuilds = environment.rebuild_scene == Rebuild.ALWAYS or (is_automatic and not _has_reset())
+	rebuilds = environment.rebuild_scene == Rebuild.ALWAYS
+	_can_make_agents = not is_automatic or _has_reset([environment.world])
+	_needed = []
+	if is_automatic:
+		# Only freeing the scene drops a timer that would quit the game.
+		var has_reset := _can_make_agents or _has_reset(environment.agents)
+		rebuilds = not has_reset or _waits_to_quit.finds_in([scope])
 	return ""
 
 
@@ -52,13 +63,24 @@ func is_in_tree() -> bool:
 	return is_instance_valid(environment) and environment.is_inside_tree()
 
 
+## Whether the game has freed an agent that no reset would bring back.
+func has_lost_agent() -> bool:
+	for slot: Variant in _needed:
+		if not slot.is_in_scene():
+			return true
+	return false
+
+
 ## Resets the world and every agent. [param step] is the count of steps so far.
 func begin_episode(arguments: Variant, step: int) -> void:
 	environment.agents = []
+	_needed = []
 	for slot: RefCounted in slots:
 		var is_here: bool = slot.is_in_scene()
 		if is_here:
 			environment.agents.append(slot.agent)
+			if not _can_make_agents:
+				_needed.append(slot)
 		slot.begin(is_here and not slot.agent.joins_later)
 	environment.reset_arguments = arguments
 	if environment.has_method("_reset"):
@@ -100,8 +122,8 @@ func _start(slot: RefCounted, step: int) -> void:
 			slot.reward_sources.begin_episode()
 
 
-func _has_reset() -> bool:
-	for node: Variant in [environment.world] + environment.agents:
+func _has_reset(nodes: Array) -> bool:
+	for node: Variant in nodes:
 		var script: Variant = null if node == null else node.get_script()
 		if script != null and not _scripts_with_reset.has(script):
 			_scripts_with_reset[script] = _overrides_reset(node)

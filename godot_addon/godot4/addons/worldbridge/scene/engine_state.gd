@@ -4,26 +4,25 @@ extends Node
 
 const _Compat = preload("../engine.gd")
 const _InputActions = preload("../agent/input_actions.gd")
-const _Nodes = preload("nodes.gd")
 const _ProjectFiles = preload("project_files.gd")
+const _ScriptSearch = preload("script_search.gd")
 const _Timers = preload("timers.gd")
-
-const _STARTS_TIMER = "(?i)create_?(timer|tween)"
-const _QUITS_AFTER_TIMER = "(?i)create_?(timer|tween)(?s:.*)\\bquit\\b"
 
 ## The time scale before any scene, and after the scene's _ready.
 var time_scale_before := Engine.time_scale
 var time_scale_at_start := Engine.time_scale
+## The physics ticks in a second after the scene's _ready, or 0 before any.
+var tick_rate := 0
 var timers := _Timers.new()
 
-## The keys and buttons that are down, by a text that names each.
+## The keys, buttons and sticks that are down, by a text that names each.
 var _pressed := {}
 var _lasting_tweens := []
 ## The root's children that are no part of an episode, such as the autoloads.
 var _lasting_nodes := []
 var _uses_timers: Variant = null
-## Whether each script matches, by pattern.
-var _matches := {_STARTS_TIMER: {}, _QUITS_AFTER_TIMER: {}}
+var _waits := _ScriptSearch.new(_ScriptSearch.WAITS)
+var _waits_to_quit := _ScriptSearch.new(_ScriptSearch.WAITS_TO_QUIT)
 
 
 func _init() -> void:
@@ -41,11 +40,20 @@ func _input(event: InputEvent) -> void:
 			_pressed[key] = release
 		else:
 			_pressed.erase(key)
+	elif event is InputEventJoypadMotion:
+		var centered: Variant = event.duplicate()
+		centered.axis_value = 0.0
+		var axis := "axis %d %d" % [event.device, event.axis]
+		if event.axis_value != 0:
+			_pressed[axis] = centered
+		else:
+			_pressed.erase(axis)
 
 
 ## Takes the game as it is now for the state that every episode starts from.
 func remember() -> void:
 	time_scale_at_start = Engine.time_scale
+	tick_rate = Engine.physics_ticks_per_second
 	_lasting_tweens = get_tree().get_processed_tweens()
 
 
@@ -80,11 +88,7 @@ func may_have_leftovers() -> bool:
 ## Whether the scene should still be there while timers and tweens are run out. What it awaits is
 ## dropped if it is freed first, but what an autoload awaits runs in any case, and may need a scene.
 func do_timers_need_scene() -> bool:
-	var autoloads := _lasting_nodes.duplicate()
-	autoloads.erase(get_parent())
-	if not _has_script(autoloads, _STARTS_TIMER):
-		return false
-	return not _has_script(_episode_nodes(), _QUITS_AFTER_TIMER)
+	return _waits.finds_in(_lasting_nodes) and not _waits_to_quit.finds_in(_episode_nodes())
 
 
 ## Lets go of all input. [param of_player] also lets go of keys that a person may be holding.
@@ -126,20 +130,6 @@ func _episode_nodes() -> Array:
 		if not node in _lasting_nodes:
 			found.append(node)
 	return found
-
-
-func _has_script(roots: Array, pattern: String) -> bool:
-	var matches: Dictionary = _matches[pattern]
-	for root: Variant in roots:
-		for node: Node in _Nodes.descendants(root) if is_instance_valid(root) else []:
-			var script: Variant = node.get_script()
-			while script != null:
-				if not matches.has(script):
-					matches[script] = _ProjectFiles.line_with(script.source_code, pattern) > 0
-				if matches[script]:
-					return true
-				script = script.get_base_script()
-	return false
 
 
 func _is_held_by_key(action: Variant) -> bool:

@@ -54,6 +54,8 @@ func start(controller: Object, episode_seed: Variant, arguments: Variant) -> voi
 		_tree.paused = false
 		_state.release_input(not has_player)
 		Engine.time_scale = _time_scale(controller)
+		if _state.tick_rate > 0:
+			Engine.physics_ticks_per_second = _state.tick_rate
 	_stop(false)
 
 
