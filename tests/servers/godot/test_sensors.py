@@ -73,3 +73,30 @@ def test_a_scene_renders_in_a_window(game, display):
     assert red.shape == (540, 720)
     assert (red > 2 * green + 40).sum() > 100
     assert (blue > 2 * red + 40).sum() > 100
+
+
+@pytest.mark.parametrize(
+    ("space", "ahead"), [("2D", "Vector2(%d, 0)"), ("3D", "Vector3(0, 0, -%d)")]
+)
+def test_a_ray_passes_through_a_carrier_that_it_starts_outside(own_game, space, ahead):
+    shape = {"2D": "CircleShape2D", "3D": "SphereShape3D"}[space]
+    script = f"""var fan = RLRayFan{space}.new()
+func _ready():
+    for distance in [200, 100]:
+        var body = StaticBody{space}.new()
+        body.add_child(CollisionShape{space}.new())
+        body.get_child(0).shape = {shape}.new()
+        body.get_child(0).shape.radius = 20
+        body.get_child(0).transform.origin = {ahead % 1} * distance
+        add_child(body)
+    fan.rays = 1
+    fan.length = 360
+    get_child(1).add_child(fan)
+func set_action(_action):
+    pass
+func get_data(_request, _storage):
+    return fan.read()
+"""
+    own_game.add_agent("carried", script)
+    with own_game.launch("carried") as env:
+        assert [env.reset()[0][0], env.step(0)[0][0]] == pytest.approx([0.5, 0.5], abs=0.005)
