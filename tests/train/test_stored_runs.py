@@ -8,8 +8,10 @@ import pytest
 
 from tests.processes import ROOT
 from tests.train.experiments import events_of, steps_of
+from tests.train.learners.toys import same_weights
 from worldbridge.evaluate import score_traces
 from worldbridge.train import ExperimentConfig, load_policy, run_experiment
+from worldbridge.train.learners.state_file import read_state
 
 STORED = ROOT / "tests" / "cases" / "format_1"
 RELEASED = ROOT / "tests" / "cases" / "release_0_1_0"
@@ -63,6 +65,24 @@ def test_each_released_learner_loads_scores_and_resumes_as_it_did(tmp_path, name
             (20, "new")
         ]
     else:
-        rewards = [line["reward"] for line in steps_of(trace) if line["step"] >= 20]
-        assert rewards == pytest.approx(expected["rewards_when_resumed"])
         assert events_of(trace, "break") == []
+    before = steps_of(RELEASED / name / "seed-0.jsonl")
+    assert steps_of(trace)[: len(before)] == before
+    assert not same_weights(load_policy(trace).learner.model, policy.learner.model)
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn", "sac"])
+def test_each_released_learner_keeps_its_experience(tmp_path, name):
+    load_policy(RELEASED / name).learner.save(tmp_path)
+    state = read_state(tmp_path)
+    rewards = [line["reward"] for line in steps_of(RELEASED / name / "seed-0.jsonl")]
+    assert state["transitions"] == len(rewards)
+    if name == "ppo":
+        count = len(state["experience"]["rewards"])
+        # They were stored normalised, by statistics that moved a little at each step.
+        seen = state["recent"]["vector"][-count:]
+        assert state["experience"]["inputs"]["vector"] == pytest.approx(seen, abs=0.2)
+        assert state["experience"]["rewards"] == pytest.approx(rewards[-count:], rel=0.2)
+    else:
+        kept = state["experience"]["replay"]["tables"][2]["rewards"]
+        assert sorted(kept) == pytest.approx(sorted(rewards[-len(kept) :]), abs=1e-5)

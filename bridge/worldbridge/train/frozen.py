@@ -29,6 +29,7 @@ class Frozen:
         action_space: Likewise.
         seed: Of the actions that it samples.
         policy: The run, as for `load_policy`.
+        features: The `module:Class` of its `features`, if it was trained with a network of yours.
         greedy: Take the most likely action, where training sampled one.
     """
 
@@ -40,9 +41,10 @@ class Frozen:
         action_space: gym.Space[Any],
         seed: int,
         policy: str,
+        features: str | None = None,
         greedy: bool = False,
     ) -> None:
-        saved = load_policy(policy)
+        saved = load_policy(policy, features=features)
         self._spaces = observation_space, action_space
         if (saved.observation_space, saved.action_space) != self._spaces:
             raise InvalidInput(

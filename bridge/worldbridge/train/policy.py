@@ -25,6 +25,7 @@ from worldbridge.train.storage.checkpoint import Checkpoint
 from worldbridge.train.storage.run_state import RunInfo
 from worldbridge.train.storage.spaces import read_spaces
 from worldbridge.worlds.interface import WrapperState
+from worldbridge.worlds.loading import load_object
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,8 @@ class SavedPolicy:
     _info: RunInfo = field(repr=False)
     make_learner: Callable[[], Any] = field(repr=False)
     """Loads another learner from the checkpoint."""
+    last_regime: str | None
+    """The one that it was last trained in, if the run had a schedule."""
 
     def act(
         self, observation: Any, info: Mapping[str, Any] | None = None, sample: bool = False
@@ -118,12 +121,20 @@ class SavedPolicy:
         return env
 
 
-def load_policy(run: str | PathLike[str], algorithm: AlgorithmFactory | None = None) -> SavedPolicy:
+def load_policy(
+    run: str | PathLike[str],
+    algorithm: AlgorithmFactory | None = None,
+    *,
+    features: str | None = None,
+    device: str = "auto",
+) -> SavedPolicy:
     """The latest policy of a run. Loading it runs no code that the checkpoint chooses.
 
     Args:
         run: Its checkpoint, its trace, or a folder that holds only it.
         algorithm: Its class, if that is neither built in nor registered.
+        features: The `module:Class` of its `features`, if it was trained with a network of yours.
+        device: Where `ppo`, `dqn` or `sac` is to compute, wherever it was trained.
     """
     checkpoint = Checkpoint.read(_find_checkpoint(Path(run)))
     info = checkpoint.state.info
@@ -137,7 +148,10 @@ def load_policy(run: str | PathLike[str], algorithm: AlgorithmFactory | None = N
             "not choose. Pass a factory for it: load_policy(run, algorithm=...)."
         )
     factory = algorithm or find_algorithm(name)
-    params = check_params(factory, name, {k: v for k, v in params.items() if k != "seed"})
+    params = {key: value for key, value in params.items() if key != "seed"}
+    if hasattr(factory, "params_type"):
+        params |= {"device": device} | _chosen_features(run, params.get("features"), features)
+    params = check_params(factory, name, params)
 
     def make_learner() -> Any:
         learner = factory(*copy.deepcopy((observations, actions)), info.learner_seed, **params)
@@ -147,10 +161,41 @@ def load_policy(run: str | PathLike[str], algorithm: AlgorithmFactory | None = N
     wrappers = checkpoint.latest_wrappers
     if not wrappers and "NormalizeObservation" in str(info.config["env"].get("wrappers")):
         logger.warning("%s has format 1, which kept no statistics of NormalizeObservation.", run)
+    has_schedule = "regime" in info.config or SCHEDULE_KEY in info.metadata
     state = without_clock(wrappers[0]) if wrappers else []
     return SavedPolicy(
-        make_learner(), observations, actions, info.metadata, info.config, state, info, make_learner
+        make_learner(),
+        observations,
+        actions,
+        info.metadata,
+        info.config,
+        state,
+        info,
+        make_learner,
+        checkpoint.state.progress.regime if has_schedule else None,
     )
+
+
+def load_trusted_policy(run: str | PathLike[str]) -> SavedPolicy:
+    """As `load_policy`, but importing the algorithm and the features that the run names."""
+    algorithm = Checkpoint.read(_find_checkpoint(Path(run))).state.info.config["algorithm"]
+    name, features = algorithm["name"], algorithm["params"].get("features")
+    features = features.get("name") if isinstance(features, dict) else features
+    return load_policy(run, load_object(name) if ":" in name else None, features=features)
+
+
+def _chosen_features(run: str | PathLike[str], stored: Any, name: str | None) -> dict[str, Any]:
+    """The stored `features`, with the class that the caller names."""
+    if not stored:
+        return {}
+    stored = stored if isinstance(stored, dict) else {"name": stored}
+    if name is None:
+        raise InvalidInput(
+            f"{run} was trained with features of its own, and a stored file may not choose code. "
+            f"If you trust them, name them: features={stored.get('name')!r} for load_policy, or "
+            "the param features for frozen."
+        )
+    return {"features": stored | {"name": name}}
 
 
 def _find_checkpoint(run: Path) -> Path:

@@ -163,6 +163,6 @@ class AtariState:
         self._stretches[-1][1].append(np.array(action) if self._env.continuous else int(action))
         return outcome
 
-    def _noting_reset(self, **keywords: Any) -> Any:
+    def _noting_reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         self._stretches.clear()
-        return self._reset(**keywords)
+        return self._reset(seed=seed, options=options)

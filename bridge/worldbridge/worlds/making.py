@@ -1,5 +1,6 @@
 """Makes worlds in this process."""
 
+import inspect
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -58,7 +59,17 @@ def load_wrappers(wrappers: Sequence[Wrapper]) -> list[tuple[Factory, Mapping[st
     for index, wrapper in enumerate(check_wrappers(wrappers)):
         name = wrapper["name"]
         try:
-            loaded.append((load_object(name) if isinstance(name, str) else name, wrapper["kwargs"]))
+            make = load_object(name) if isinstance(name, str) else name
+            loaded.append((make, _with_tuples(make, wrapper["kwargs"])))
         except InvalidInput as error:
             raise WrapperRefused(f"cannot load the wrapper {name}: {error}", index) from None
     return loaded
+
+
+def _with_tuples(wrapper: Factory, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A document has only lists, and `ResizeObservation`, for one, insists on a tuple."""
+    lists = [key for key, value in keywords.items() if isinstance(value, list)]
+    declared = inspect.signature(wrapper).parameters if lists else {}
+    kinds = {key: str(declared[key].annotation).lower() for key in lists if key in declared}
+    wanted = [key for key, kind in kinds.items() if "tuple" in kind and "list" not in kind]
+    return {**keywords, **{key: tuple(keywords[key]) for key in wanted}}

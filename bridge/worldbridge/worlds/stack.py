@@ -13,9 +13,11 @@ import gymnasium as gym
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.protocol.tracebacks import users_traceback
 from worldbridge.protocol.values import is_value
+from worldbridge.worlds.action_masks import report_action_masks
 from worldbridge.worlds.classic_control import AttributeTable
 from worldbridge.worlds.interface import World, layers, own_attribute
 from worldbridge.worlds.loading import Factory
+from worldbridge.worlds.mujoco_physics import MujocoPhysics
 from worldbridge.worlds.own_reward import report_own_reward
 from worldbridge.worlds.parameters import Keywords, OwnConfigure, ParameterSource
 from worldbridge.worlds.randomness import PROCESS, Generators, constructing, using
@@ -81,6 +83,7 @@ class WorldFactory:
             if self.seed is not None and isinstance(wrapped[-1], gym.Env):  # Only within a run.
                 pairs = itertools.pairwise(wrapped)
                 report_own_reward(wrapped, [_brings_parameters(*pair) for pair in pairs])
+                report_action_masks(wrapped[-1])
             stack = Stack(self, wrapped, changes, generators if self.is_isolated else None)
             on_failure.pop_all()
         return stack
@@ -144,7 +147,7 @@ class Stack:
                 for name, value in factory.keywords.items()
                 if factory.offers(name) and is_value(value)
             }
-            sources += [Keywords(env, keywords, 0, declared=False), self.table]
+            sources += [Keywords(env, keywords, 0, declared=False), self.table, MujocoPhysics(env)]
         taken = {name for source in sources for name in source.names}
         taken |= set(self.inner.parameters if self.inner else ())
         position, tops = 0, [id(each) for each in wrapped]

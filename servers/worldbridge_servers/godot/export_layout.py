@@ -10,12 +10,14 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.vec_env import VecNormalize
 
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.learners.adapter import Leaf, find_choices, find_leaves
+from worldbridge.train.learners.normalizer import FixedNormalizer, RunningNormalizer
 from worldbridge_servers.godot.export_network import find_layers
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def encode_policy(trained: Trained) -> bytes:
         "observations": {
             "leaves": [_observed_leaf(leaf) for leaf in observed],
             "normalized": len(normalization),
+            "asinh": isinstance(trained.normalizer, FixedNormalizer),
         },
         "layers": [
             {
@@ -67,7 +70,10 @@ def encode_policy(trained: Trained) -> bytes:
 
 def _normalization(normalizer: Any, leaves: list[Leaf]) -> NDArray[Any]:
     """A row of mean, scale and limit for each input, or no rows."""
-    if normalizer is None or not normalizer.norm_obs:
+    if isinstance(normalizer, FixedNormalizer | RunningNormalizer):
+        scale = 1 / normalizer.scale.astype(np.float64)
+        return np.stack(np.broadcast_arrays(normalizer.centre, scale, normalizer.limit), 1)
+    if not isinstance(normalizer, VecNormalize) or not normalizer.norm_obs:
         return np.empty((0, 3))
 
     def rows(moments: Any) -> NDArray[Any]:

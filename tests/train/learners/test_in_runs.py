@@ -65,7 +65,7 @@ def test_one_seed_gives_one_trace_in_process_or_launched(
     assert in_process[-1]["figures"]["effective_rank"] > 1
 
 
-@pytest.mark.parametrize("method", ["ewc", "l2_init", "shrink_and_perturb", "reset"])
+@pytest.mark.parametrize("method", ["ewc", "l2_init", "shrink_and_perturb", "reset", "rehearsal"])
 def test_resumed_run_equals_the_unbroken_one_under_each_method(method, tmp_path):
     regimes = [{"regime_id": f"at {n}", "duration_steps": 70, "demand": n} for n in (1.0, 2.0, 3.0)]
     config = document(

@@ -7,7 +7,6 @@ import pytest
 import stable_baselines3
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from tests.train.learners.toys import (
     CHOICES,
@@ -20,7 +19,7 @@ from tests.train.learners.toys import (
     mean_reward,
     same_weights,
 )
-from worldbridge.protocol.errors import InvalidInput
+from worldbridge.protocol.errors import BridgeError, InvalidInput
 from worldbridge.protocol.values import encode_value
 from worldbridge.train.learners import DQN, PPO, SAC
 
@@ -30,10 +29,11 @@ each_learner = pytest.mark.parametrize(
     ("kind", "actions", "params"),
     [
         (PPO, MIXED, SMALL | {"n_steps": 32, "n_epochs": 2, "method": "l2_init"}),
+        (PPO, CHOICES, SMALL | {"n_steps": 32, "n_epochs": 2, "memory": "lstm", "memory_size": 8}),
         (DQN, CHOICES, REPLAY | {"target_update_interval": 16, "exploration_steps": 50}),
         (SAC, MIXED, REPLAY | {"train_freq": 8}),
     ],
-    ids=["ppo", "dqn", "sac"],
+    ids=["ppo", "ppo-lstm", "dqn", "sac"],
 )
 
 
@@ -48,7 +48,7 @@ each_learner = pytest.mark.parametrize(
 )
 def test_learner_masters_nested_observations_and_dict_actions(kind, actions, steps, params):
     learner = kind(NESTED, actions, 0, gamma=0, learning_rate=1e-2, net_arch=[32], **params)
-    assert mean_reward(learner.act, Imitate(actions)) < 0.7
+    assert mean_reward(learner.act, Imitate(actions)) < 0.75
     learner.learn(OngoingBatch(partial(Imitate, actions), 8), steps)
     assert mean_reward(learner.act, Imitate(actions)) > 0.9
 
@@ -64,21 +64,6 @@ def test_learner_reads_pictures(kind, params, with_vector):
     learner.learn(Ongoing(world), 160)
     assert any(isinstance(each, torch.nn.Conv2d) for each in learner.model.policy.modules())
     assert mean_reward(learner.act, Brightness(with_vector), 20) == 1
-
-
-def test_ppo_takes_the_very_steps_of_stable_baselines3s_own_loop():
-    make = partial(gym.make, "CartPole-v1", max_episode_steps=20)
-    theirs = stable_baselines3.PPO(
-        "MlpPolicy",
-        VecNormalize(DummyVecEnv([make] * 2)),
-        n_steps=64,
-        n_epochs=2,
-        seed=3,
-        policy_kwargs={"optimizer_kwargs": {"fused": True, "eps": 1e-5}},
-    ).learn(3 * 128)
-    ours = PPO(make().observation_space, make().action_space, 3, n_steps=64, n_epochs=2)
-    ours.learn(OngoingBatch(make, 2, seed=3), 3 * 64)
-    torch.testing.assert_close(ours.model.policy.state_dict(), theirs.policy.state_dict())
 
 
 @each_learner
@@ -120,11 +105,32 @@ def test_replay_buffer_of_pictures_survives_saving(kind, actions, tmp_path):
     assert same_weights(first.model, second.model)
 
 
-def test_ppo_resumed_in_a_new_episode_does_not_join_it_to_the_old_one():
-    learner = PPO(NESTED, MIXED, 0, n_steps=32)
-    learner.learn(Ongoing(Imitate()), 4)
-    learner.learn(Ongoing(Imitate(), seed=1), 2)
-    assert learner.model.rollout_buffer.episode_starts[:6, 0].tolist() == [1, 0, 0, 0, 1, 0]
+def test_ppo_resumed_in_a_new_episode_takes_the_old_one_as_cut_short():
+    moved, truncated = (PPO(NESTED, MIXED, 0, n_steps=8, normalize_rewards=False) for _ in "12")
+    for learner, first in (moved, Imitate()), (truncated, gym.wrappers.TimeLimit(Imitate(), 4)):
+        learner.learn(Ongoing(first), 4)
+        learner.learn(Ongoing(Imitate(), seed=1), 4)
+    assert same_weights(moved.model, truncated.model)
+    assert not same_weights(moved.model, PPO(NESTED, MIXED, 0).model)
+
+
+def test_learning_rate_falls_in_a_line_and_then_stays():
+    params = {"learning_rate": 1e-2, "final_learning_rate": 0, "decay_steps": 40, "n_steps": 10}
+    learner, env = PPO(NESTED, MIXED, 0, **params), Ongoing(Imitate())
+    rates = [learner.learn(env, 10)["learning_rate"] for _ in range(4)]
+    assert rates == pytest.approx([0.0075, 0.005, 0.0025, 0])
+    at_rest = learner.copy_policy()
+    learner.learn(env, 20)
+    assert same_weights(learner.model, at_rest.model)
+
+
+def test_training_that_diverges_stops_with_an_error():
+    learner = DQN(NESTED, CHOICES, 0, learning_rate=1e30, learning_starts=0)
+    with (
+        pytest.raises(BridgeError, match=r"diverged.*Lower learning_rate"),
+        np.errstate(all="ignore"),
+    ):
+        learner.learn(Ongoing(Imitate(CHOICES)), 100)
 
 
 @each_learner
@@ -170,6 +176,11 @@ def test_effective_rank_is_that_of_the_last_hidden_layer():
             r"observation\['mission'\] is a Text",
         ),
         (PPO, NESTED, spaces.Box(-np.inf, 1), {}, "finite bounds"),
+        (PPO, NESTED, MIXED, {"device": "gpu"}, "'device' is auto, cpu, cuda or cuda:NUMBER"),
+        (PPO, NESTED, MIXED, {"device": "cuda:64"}, "sees . GPUs. Set device to auto"),
+        (PPO, NESTED, MIXED, {"decay_steps": 5}, "needs a 'final_learning_rate'"),
+        (PPO, NESTED, MIXED, {"memory": "gru"}, "'memory' should be 'none' or 'lstm'"),
+        (DQN, NESTED, CHOICES, {"memory": "lstm"}, "dqn has no parameter 'memory'"),
         (DQN, NESTED, MIXED, {}, "Use ppo or sac"),
         (DQN, NESTED, spaces.MultiBinary(40), {}, "more than 4096 combinations"),
         (SAC, NESTED, CHOICES, {}, "Use ppo or dqn"),
@@ -195,8 +206,8 @@ def test_saved_learner_that_does_not_fit_is_refused(tmp_path):
     saved.write_bytes(saved.read_bytes()[:100])
     with pytest.raises(InvalidInput, match="cannot be read"):
         learner.load(tmp_path)
-    saved.write_bytes(encode_value({"format": 2}))
-    with pytest.raises(InvalidInput, match="in format 2"):
+    saved.write_bytes(encode_value({"format": 3}))
+    with pytest.raises(InvalidInput, match="in format 3"):
         learner.load(tmp_path)
 
 

@@ -121,16 +121,16 @@ class Ongoing(gym.Wrapper):
 
     def __init__(self, env, seed=0):
         super().__init__(env)
-        self.current, self.steps = env.reset(seed=seed)[0], 0
+        self.current, self.steps = env.reset(seed=seed), 0
 
     def reset(self, **_):
         if self.current is None:
-            self.current = self.env.reset()[0]
-        return self.current, {}
+            self.current = self.env.reset()
+        return self.current
 
     def step(self, action):
         outcome = self.env.step(action)
-        self.current = None if outcome[2] or outcome[3] else outcome[0]
+        self.current = None if outcome[2] or outcome[3] else (outcome[0], outcome[4])
         self.steps += 1
         return outcome
 
@@ -138,14 +138,14 @@ class Ongoing(gym.Wrapper):
 class OngoingBatch(VectorWrapper):
     def __init__(self, make, worlds, seed=0):
         super().__init__(SyncVectorEnv([make] * worlds, autoreset_mode="SameStep"))
-        self.current = self.env.reset(seed=seed)[0]
+        self.current = self.env.reset(seed=seed)
 
     def reset(self, **_):
-        return self.current, {}
+        return self.current
 
     def step(self, actions):
         outcome = self.env.step(actions)
-        self.current = outcome[0]
+        self.current = outcome[0], outcome[4]
         return outcome
 
 

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
+from stable_baselines3.common.preprocessing import is_image_space
 
 from worldbridge.protocol.errors import InvalidInput
+from worldbridge.train.learners.inputs import VECTOR, Inputs
 
 # The three convolutions of Stable-Baselines3's image network leave nothing of a smaller picture.
 SMALLEST_IMAGE = 36
 MOST_JOINT_ACTIONS = 4096
-VECTOR = "vector"
+NUMERIC_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,7 @@ def find_leaves(space: Space[Any], role: str, path: tuple[str | int, ...] = ()) 
             yield from find_leaves(child, role, (*path, key))
         return
     leaf = Leaf(path, space)
-    if not isinstance(
-        space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-    ):
+    if not isinstance(space, NUMERIC_SPACES):
         raise InvalidInput(
             f"{role}{leaf.name} is a {type(space).__name__} space, and a network needs a fixed "
             "number of numbers. Add a wrapper that encodes it or leaves it out."
@@ -78,25 +78,34 @@ class ObservationAdapter:
     """Joins an observation's leaves into one float32 vector, with choices one-hot.
 
     Pictures stay apart, channels first, for a convolutional network.
+
+    Args:
+        world_space: The observation space of one world.
+        small_pictures: Also take as a picture whatever Stable-Baselines3 would, however small.
     """
 
-    def __init__(self, world_space: Space[Any]) -> None:
+    def __init__(self, world_space: Space[Any], *, small_pictures: bool = False) -> None:
         self.world_space = world_space
         leaves = list(find_leaves(world_space, "observation"))
         if not leaves:
             raise InvalidInput(f"the observation space {world_space} holds nothing to learn from.")
         self.images = {
-            f"image{index}": leaf for index, leaf in enumerate(leaves) if is_image(leaf.space)
+            f"image{index}": leaf
+            for index, leaf in enumerate(leaves)
+            if is_image(leaf.space) or (small_pictures and is_image_space(leaf.space))
         }
-        self.leaves = [leaf for leaf in leaves if not is_image(leaf.space)]
-        self._choices = [find_choices(leaf.space) for leaf in self.leaves]
+        self.leaves = [leaf for leaf in leaves if leaf not in self.images.values()]
+        self._columns = [
+            (leaf, math.prod(leaf.shape), find_choices(leaf.space)) for leaf in self.leaves
+        ]
         parts: dict[str, Space[Any]] = {
             key: spaces.Box(0, 255, _channels_first(np.empty((0, *leaf.shape))).shape[1:], np.uint8)
             for key, leaf in self.images.items()
         }
+        self.width = sum(spaces.flatdim(leaf.space) for leaf in self.leaves)
         if self.leaves:
-            width = sum(spaces.flatdim(leaf.space) for leaf in self.leaves)
-            parts[VECTOR] = spaces.Box(-np.inf, np.inf, (width,), np.float32)
+            parts[VECTOR] = spaces.Box(-np.inf, np.inf, (self.width,), np.float32)
+        self.keys = list(parts)
         self.space = spaces.Dict(parts) if len(parts) > 1 else next(iter(parts.values()))
 
     @property
@@ -106,19 +115,19 @@ class ObservationAdapter:
             return "MultiInputPolicy"
         return "CnnPolicy" if self.images else "MlpPolicy"
 
-    def to_network(self, batch: Any) -> Any:
-        """Map a batch of the world's observations to a batch in `space`."""
+    def to_inputs(self, batch: Any) -> Inputs:
+        """Map a batch of the world's observations, or a single one, to new arrays by `keys`."""
         parts = {
             key: _channels_first(leaf.pick(batch).reshape(-1, *leaf.shape)).copy()
             for key, leaf in self.images.items()
         }
         if self.leaves:
             columns = [
-                _to_columns(leaf.pick(batch).reshape(-1, math.prod(leaf.shape)), choices)
-                for leaf, choices in zip(self.leaves, self._choices, strict=True)
+                _to_columns(leaf.pick(batch).reshape(-1, width), choices)
+                for leaf, width, choices in self._columns
             ]
-            parts[VECTOR] = np.concatenate(columns, axis=1, dtype=np.float32)
-            if not np.isfinite(parts[VECTOR]).all():
+            vector = parts[VECTOR] = np.concatenate(columns, axis=1, dtype=np.float32)
+            if np.count_nonzero(np.isfinite(vector)) < vector.size:
                 name = next(
                     leaf.name
                     for leaf, values in zip(self.leaves, columns, strict=True)
@@ -128,6 +137,11 @@ class ObservationAdapter:
                     f"observation{name} holds NaN or infinity, which would ruin a network. "
                     "Have the world, or a wrapper, give finite numbers."
                 )
+        return parts
+
+    def to_network(self, batch: Any) -> Any:
+        """Map a batch of the world's observations to a batch in `space`."""
+        parts = self.to_inputs(batch)
         return parts if len(parts) > 1 else parts.popitem()[1]
 
     def one_to_network(self, observation: Any) -> Any:
@@ -168,22 +182,44 @@ class ActionAdapter:
                 f"{world_space} has more than {MOST_JOINT_ACTIONS} combinations, and each would "
                 "need a value of its own. Use ppo, which makes each choice apart."
             )
+        self._is_plain = isinstance(world_space, spaces.Discrete) and world_space.start == 0
+        # Which of a Box's elements are the scores of options.
+        self._scores = np.repeat(
+            [each is not None for each in self.choices],
+            [
+                math.prod(leaf.shape) if each is None else each.counts.sum()
+                for leaf, each in zip(self.leaves, self.choices, strict=True)
+            ],
+        )
 
-    def to_world(self, batch: NDArray[Any]) -> Any:
-        """Map a batch of actions in `space` to a batch of the world's."""
-        return _nest(self.world_space, iter(self._to_leaves(batch)))
+    def to_world(self, batch: NDArray[Any], allowed: NDArray[np.bool_] | None = None) -> Any:
+        """Map a batch of actions in `space` to a batch of the world's.
 
-    def one_to_world(self, action: Any) -> Any:
+        Args:
+            batch: The network's actions.
+            allowed: A flag for each option of each choice. No score wins for one that is false.
+        """
+        if self._is_plain:
+            return np.asarray(batch, self.world_space.dtype).reshape(-1)
+        return _nest(self.world_space, iter(self._to_leaves(batch, allowed)))
+
+    def one_to_world(self, action: Any, allowed: NDArray[np.bool_] | None = None) -> Any:
         """Map a single action, which has no batch axis."""
-        values = zip(self.leaves, self._to_leaves(np.asarray(action)[None]), strict=True)
+        if self._is_plain:
+            return self.to_world(action)[0]
+        values = zip(self.leaves, self._to_leaves(np.asarray(action)[None], allowed), strict=True)
         # A Box's sample is an array even when it has no axes.
         first = (v[0, ...] if isinstance(leaf.space, spaces.Box) else v[0] for leaf, v in values)
         return _nest(self.world_space, first)
 
-    def _to_leaves(self, batch: NDArray[Any]) -> list[NDArray[Any]]:
+    def _to_leaves(
+        self, batch: NDArray[Any], allowed: NDArray[np.bool_] | None
+    ) -> list[NDArray[Any]]:
         rows = np.asarray(batch).reshape(len(batch), -1)
         if isinstance(self.space, spaces.Box):
-            rows = np.clip(rows, -1, 1)
+            rows = np.minimum(np.maximum(rows, -1), 1)
+            if allowed is not None:
+                rows[:, self._scores] = np.where(allowed, rows[:, self._scores], -np.inf)
         elif isinstance(self.space, spaces.Discrete) and len(self.counts) > 1:
             rows = np.stack(np.unravel_index(rows[:, 0], self.counts), axis=1)
         values = []
@@ -247,7 +283,7 @@ def _action_choices(leaf: Leaf) -> Choices | None:
 def _stretch(rows: NDArray[Any], box: Space[Any]) -> NDArray[Any]:
     assert isinstance(box, spaces.Box)
     low, high = box.low.ravel().astype(np.float64), box.high.ravel().astype(np.float64)
-    value = np.clip(low + (rows.astype(np.float64) + 1) * (high - low) / 2, low, high)
+    value = np.minimum(low + (rows.astype(np.float64) + 1) * (high - low) / 2, high)
     stretched: NDArray[Any] = value if box.low.dtype.kind == "f" else np.floor(value + 0.5)
     return stretched
 

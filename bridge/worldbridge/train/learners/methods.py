@@ -1,19 +1,19 @@
 """Continual-learning methods. Each fits any of the learners."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
+
+from worldbridge.train.learners.rehearsal import RehearsalMemory
 
 
 class Penalty:
     """A sum of terms `stiffness / 2 * (weight - anchor)**2`, as if added to the learner's loss.
 
-    However many terms there are, their gradient is `slope * weight - offset`. It joins the loss's
-    own during the backward pass, and so before the gradient is clipped.
+    However many terms there are, their gradient is `slope * weight - offset`.
     """
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
@@ -27,15 +27,16 @@ class Penalty:
         self.restore({name: (slope + stiffness, offset + stiffness * anchor)})
 
     def restore(self, terms: Mapping[str, tuple[Tensor, Tensor]]) -> None:
-        for name in terms.keys() - self.terms.keys():
-            weight: Any = self._weights[name]
-            weight.register_post_accumulate_grad_hook(partial(self._add_gradient, name))
-        self.terms |= terms
+        for name, (slope, offset) in terms.items():
+            device = self._weights[name].device
+            self.terms[name] = slope.to(device), offset.to(device)
 
-    def _add_gradient(self, name: str, weight: Tensor) -> None:
-        slope, offset = self.terms[name]
-        assert weight.grad is not None
-        weight.grad += slope * weight.detach() - offset
+    def add_gradient(self, names: Collection[str]) -> None:
+        """Add to the gradients of these weights."""
+        for name, (slope, offset) in self.terms.items():
+            if name in names:
+                weight: Any = self._weights[name]
+                weight.grad.addcmul_(slope, weight.detach()).sub_(offset)
 
 
 class Learner(Protocol):
@@ -43,11 +44,13 @@ class Learner(Protocol):
 
     model: Any
     penalty: Penalty
+    rehearsal: RehearsalMemory | None
+    regime: str | None
 
     @property
     def weights(self) -> dict[str, Tensor]: ...
-    def recent_observations(self) -> list[Any]: ...
-    def sampled_log_likelihood(self, observation: Any) -> Tensor: ...
+    def fisher_information(self) -> dict[str, Tensor]: ...
+    def start_rehearsing(self, size: int) -> None: ...
     def make_model(self) -> Any: ...
     def weights_replaced(self) -> None: ...
     def start_over(self) -> None: ...
@@ -62,6 +65,9 @@ class Method(BaseModel):
 
     def on_shift(self, learner: Learner) -> None:
         """Called before a new regime's first step, if `wants_shifts`."""
+
+    def add_gradient(self, learner: Learner) -> None:
+        """Called before each step of the policy's optimiser."""
 
 
 class Plain(Method):
@@ -82,22 +88,8 @@ class EWC(Method):
     strength: NonNegativeFloat = 100.0
 
     def on_shift(self, learner: Learner) -> None:
-        for name, information in self._fisher_information(learner).items():
+        for name, information in learner.fisher_information().items():
             learner.penalty.hold(name, self.strength * information)
-
-    @staticmethod
-    def _fisher_information(learner: Learner) -> dict[str, Tensor]:
-        weights = learner.weights
-        samples = learner.recent_observations()
-        information: dict[str, Tensor] = {}
-        # One at a time: a batch would give the square of the mean, not the mean of the squares.
-        for observation in samples:
-            likelihood = learner.sampled_log_likelihood(observation)
-            gradients = torch.autograd.grad(likelihood, list(weights.values()), allow_unused=True)
-            for name, gradient in zip(weights, gradients, strict=True):
-                if gradient is not None:
-                    information[name] = information.get(name, 0) + gradient**2 / len(samples)
-        return information
 
 
 class L2Init(Method):
@@ -128,6 +120,32 @@ class ShrinkAndPerturb(Method):
             for weight, noise in zip(old.parameters(), fresh.parameters(), strict=True):
                 weight.mul_(self.shrink).add_(noise, alpha=self.perturb)
         learner.weights_replaced()
+
+
+class Rehearsal(Method):
+    """Clones earlier outputs, as CLEAR (Rolnick et al., 2019) and ClonEx (Wolczyk et al., 2022).
+
+    When a regime ends, a uniform sample of its observations is kept with the policy's outputs for
+    them. From then on, the loss has `strength` times the mean of KL(those outputs || the present
+    ones) over `batch_size` of them. The regimes have equal shares of `size` observations.
+    """
+
+    wants_shifts = True
+    name: Literal["rehearsal"] = "rehearsal"
+    strength: NonNegativeFloat = 1.0
+    size: PositiveInt = 5_000
+    batch_size: PositiveInt = 64
+
+    def start(self, learner: Learner) -> None:
+        learner.start_rehearsing(self.size)
+
+    def on_shift(self, learner: Learner) -> None:
+        assert learner.rehearsal
+        learner.rehearsal.end_regime(learner.regime)
+
+    def add_gradient(self, learner: Learner) -> None:
+        assert learner.rehearsal
+        learner.rehearsal.add_gradient(learner.regime, self.batch_size, self.strength)
 
 
 class Reset(Method):

@@ -1,6 +1,6 @@
 """What `algorithm.params` may hold for each learner.
 
-A name that Stable-Baselines3 has means the same here, and is handed to it as it is.
+A name that Stable-Baselines3 has means the same here.
 """
 
 from typing import Annotated, Any, Literal, Self, get_args
@@ -18,36 +18,74 @@ from pydantic import (
 )
 
 from worldbridge.protocol.errors import InvalidInput, suggest
-from worldbridge.train.learners.methods import EWC, L2Init, Plain, Reset, ShrinkAndPerturb
+from worldbridge.train.learners.methods import (
+    EWC,
+    L2Init,
+    Plain,
+    Rehearsal,
+    Reset,
+    ShrinkAndPerturb,
+)
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
-AnyMethod = Plain | EWC | L2Init | ShrinkAndPerturb | Reset
+AnyMethod = Plain | EWC | L2Init | ShrinkAndPerturb | Reset | Rehearsal
 METHODS = {method().name: method for method in get_args(AnyMethod)}
+
+
+class Features(BaseModel):
+    """A `torch.nn.Module` of the user's, as `module:Class`, and its keywords."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    kwargs: dict[str, Any] = Field(default_factory=dict)
 
 
 class Params(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     method: Annotated[AnyMethod, Field(discriminator="name")] = Plain()
+    features: Features | None = None
     net_arch: list[PositiveInt] | None = None
     activation: Literal["tanh", "relu"] = "relu"
-    normalize_observations: bool = False
+    normalize_observations: bool | Literal["running"] = False
     normalize_rewards: bool = False
+    use_masks: bool = True
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$")] = "auto"
     threads: PositiveInt = 1
     learning_rate: PositiveFloat = 3e-4
+    final_learning_rate: NonNegativeFloat | None = None
+    decay_steps: PositiveInt | None = None
     gamma: Fraction = 0.99
 
-    @field_validator("method", mode="before")
+    @field_validator("method", "features", mode="before")
     @classmethod
-    def _name_alone(cls, method: Any) -> Any:
-        return {"name": method} if isinstance(method, str) else method
+    def _name_alone(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @property
+    def normalizer(self) -> str:
+        """The kind of normaliser. A user's features get raw numbers, unless it was asked for."""
+        chosen = self.normalize_observations
+        if not chosen or (self.features and "normalize_observations" not in self.model_fields_set):
+            return "none"
+        return "fixed" if chosen is True else "running"
 
     @classmethod
     def parse(cls, learner: str, params: dict[str, Any]) -> Self:
         try:
-            return cls.model_validate(cls._without_stray_booleans(learner, params))
+            parsed = cls.model_validate(cls._without_stray_booleans(learner, params))
         except ValidationError as error:
             problem = error.errors()[0]
+        else:
+            if parsed.decay_steps and parsed.final_learning_rate is None:
+                raise InvalidInput(f"{learner}'s 'decay_steps' needs a 'final_learning_rate'.")
+            return parsed
         key, *inner = problem["loc"]
         if problem["type"] == "extra_forbidden" and not inner:
             hint = suggest(key, [*cls.model_fields, "seed"])
@@ -55,6 +93,15 @@ class Params(BaseModel):
         if key == "method" and not inner:
             name = problem.get("ctx", {}).get("tag", problem["input"])
             raise InvalidInput(f"there is no method {name!r}. {suggest(name, METHODS)}")
+        if key == "features":
+            raise InvalidInput(
+                f"{learner}'s 'features' is module:Class, or a mapping of that as name and its "
+                f"kwargs, not {params[key]!r}."
+            )
+        if key == "device":
+            raise InvalidInput(
+                f"{learner}'s 'device' is auto, cpu, cuda or cuda:NUMBER, not {params[key]!r}."
+            )
         if problem["type"] == "extra_forbidden":
             hint = suggest(inner[1], METHODS[str(inner[0])].model_fields)
             raise InvalidInput(f"the method {inner[0]} has no parameter {inner[1]!r}. {hint}")
@@ -66,21 +113,16 @@ class Params(BaseModel):
     def _without_stray_booleans(cls, learner: str, params: dict[str, Any]) -> dict[str, Any]:
         """Pydantic would take true as the number 1."""
         for key, value in params.items():
-            if key in cls.model_fields and cls.model_fields[key].annotation is not bool:
+            if key in cls.model_fields and not isinstance(cls.model_fields[key].default, bool):
                 listed = value if isinstance(value, list) else [value]
                 if bool in map(type, value.values() if isinstance(value, dict) else listed):
                     raise InvalidInput(f"{learner}'s {key!r} takes no true or false: {value!r}.")
         return params
 
-    def for_library(self, *handled_here: str) -> dict[str, Any]:
-        """The keywords for the Stable-Baselines3 constructor."""
-        ours = Params.model_fields.keys() - {"learning_rate", "gamma"}
-        return self.model_dump(exclude=ours | set(handled_here))
-
 
 class PPOParams(Params):
     activation: Literal["tanh", "relu"] = "tanh"
-    normalize_observations: bool = True
+    normalize_observations: bool | Literal["running"] = True
     normalize_rewards: bool = True
     n_steps: Annotated[int, Field(ge=2)] | None = None
     batch_size: Annotated[int, Field(ge=2)] = 64
@@ -92,6 +134,8 @@ class PPOParams(Params):
     max_grad_norm: PositiveFloat = 0.5
     target_kl: PositiveFloat | None = None
     log_std_init: float = 0.0
+    memory: Literal["none", "lstm"] | None = None
+    memory_size: PositiveInt = 64
 
 
 class ReplayParams(Params):

@@ -11,7 +11,7 @@ import torch
 from worldbridge.protocol.errors import InvalidInput, ProtocolError
 from worldbridge.protocol.values import decode_value, encode_value
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "state.msgpack"
 # A larger array gets a file of its own, which spares copies of a replay buffer of gigabytes.
 # In the state, the file's number then stands in for it, as the only kind of bytes there.
@@ -22,7 +22,7 @@ def write_state(folder: Path, state: dict[str, Any]) -> None:
     numbers = itertools.count()
 
     def store(value: Any) -> Any:
-        array = value.detach().numpy() if isinstance(value, torch.Tensor) else value
+        array = value.numpy(force=True) if isinstance(value, torch.Tensor) else value
         if array.nbytes <= LARGEST_INLINE_BYTES:
             return array
         number = next(numbers)
@@ -37,12 +37,12 @@ def read_state(folder: Path) -> dict[str, Any]:
     """What `write_state` was given, with arrays in place of tensors."""
     try:
         state = decode_value((folder / FILE_NAME).read_bytes())
-        if (found := state.get("format") if isinstance(state, dict) else None) == FORMAT:
+        if (found := state.get("format") if isinstance(state, dict) else None) in (1, FORMAT):
             return dict(_convert(state, bytes, lambda n: np.load(folder / f"{int(n)}.npy")))
     except (OSError, EOFError, ValueError, ProtocolError) as error:
         raise InvalidInput(f"the saved learner cannot be read: {error}.") from None
     raise InvalidInput(
-        f"the saved learner is in format {found}, and this worldbridge reads format {FORMAT}. "
+        f"the saved learner is in format {found}, and this worldbridge reads up to {FORMAT}. "
         "Use the version of worldbridge that wrote it."
     )
 

@@ -1,61 +1,83 @@
 """One world or a batch of them, seen as the same stream of batched steps."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
-from worldbridge.continual.batch import Batch
+from worldbridge.continual.vector_info import split
+from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.learners.adapter import ActionAdapter, ObservationAdapter
+from worldbridge.train.learners.inputs import MASK, Inputs
+from worldbridge.train.learners.masks import Allowed, MaskReader
+from worldbridge.worlds.action_masks import ACTION_MASK
 
 
 class Transitions(NamedTuple):
-    """What each world answered to an action, with observations as the network takes them."""
+    """What each world answered to an action."""
 
-    rewards: NDArray[np.float32]
-    terminated: NDArray[np.bool_]
-    ended: NDArray[np.bool_]
-    # These two differ where an episode ended: its last observation, and the next one's first.
-    final_obs: Any
-    next_obs: Any
-
-
-def each_part(function: Callable[..., Any], *batches: Any) -> Any:
-    """Apply `function` to arrays, or key by key to dicts of arrays."""
-    if isinstance(batches[0], dict):
-        return {key: function(*(batch[key] for batch in batches)) for key in batches[0]}
-    return function(*batches)
-
-
-def parts(batch: Any) -> list[Any]:
-    return list(batch.values()) if isinstance(batch, dict) else [batch]
+    rewards: list[float]
+    next_inputs: Inputs
+    """Where an episode ended, these are the next one's first."""
+    ends: dict[int, Inputs | None]
+    """For each world whose episode ended: None if it terminated, or else where it was cut short."""
 
 
 class Stream:
     """A run's env in the forms that a network takes and gives."""
 
-    def __init__(self, env: Any, observations: ObservationAdapter, actions: ActionAdapter) -> None:
-        self._batch, self._observations = Batch.of(env), observations
-        self.worlds = self._batch.size
-        is_batch = isinstance(env, VectorEnv)
-        self._to_world = (
-            actions.to_world if is_batch else lambda rows: actions.one_to_world(rows[0])
+    def __init__(
+        self, env: Any, observations: ObservationAdapter, actions: ActionAdapter, masks: MaskReader
+    ) -> None:
+        self._env, self._observations, self._actions = env, observations, actions
+        self._masks, self._is_batch = masks, isinstance(env, VectorEnv)
+        self.worlds: int = env.num_envs if self._is_batch else 1
+        self._step_info: dict[str, Any] = {}
+
+    @property
+    def regime(self) -> str | None:
+        """The regime of the latest step, if there is a schedule. An alias gives its original."""
+        keys = ("alias_of", "regime")
+        info = split(self._step_info, self.worlds, keys)[0] if self._is_batch else self._step_info
+        return next((info[key] for key in keys if info.get(key)), None)
+
+    def current(self) -> Inputs:
+        return self._inputs(*self._env.reset())
+
+    def step(self, actions: NDArray[Any], allowed: Allowed | None) -> Transitions:
+        ends: dict[int, Inputs | None] = {}
+        if self._is_batch:
+            result = self._env.step(self._actions.to_world(actions, allowed))
+            observations, rewards, terminated, truncated, info = result
+            rewards, self._step_info = rewards.tolist(), info
+            for world in (terminated | truncated).nonzero()[0].tolist():
+                ends[world] = None if terminated[world] else self._final_inputs(info, world)
+        else:
+            result = self._env.step(self._actions.one_to_world(actions[0], allowed))
+            observations, reward, terminated, truncated, info = result
+            rewards, self._step_info = [float(reward)], info
+            if terminated or truncated:
+                ends[0] = None if terminated else self._inputs(observations, info)
+                observations, info = self._env.reset()
+        if not math.isfinite(sum(rewards)):
+            raise InvalidInput(f"the world paid {rewards}, and rewards must be finite.")
+        return Transitions(rewards, self._inputs(observations, info), ends)
+
+    def _inputs(self, observations: Any, info: dict[str, Any]) -> Inputs:
+        if ACTION_MASK not in info:
+            return self._observations.to_inputs(observations)
+        if self._is_batch:
+            return self._masked(observations, self._masks.of_vector_env(info, self.worlds))
+        return self._masked(observations, self._masks.of_worlds([info]))
+
+    def _final_inputs(self, info: dict[str, Any], world: int) -> Inputs:
+        final: Sequence[Mapping[str, Any]] = split(
+            info.get("final_info", {}), self.worlds, [ACTION_MASK]
         )
+        return self._masked(info["final_obs"][world], self._masks.of_worlds([final[world]]))
 
-    def current(self) -> Any:
-        return self._observations.to_network(self._batch.reset()[0])
-
-    def step(self, actions: NDArray[Any]) -> Transitions:
-        batch, rewards, terminated, _, finals = self._batch.advance(self._to_world(actions))
-        final_obs = next_obs = self._observations.to_network(batch)
-        ended = np.zeros(self.worlds, bool)
-        if finals:
-            final_obs = each_part(np.copy, next_obs)
-            for world, final in finals.items():
-                ended[world], final = True, self._observations.one_to_network(final)
-                for rows, row in zip(parts(final_obs), parts(final), strict=True):
-                    rows[world] = row
-        scores = np.array(rewards, np.float32), np.array(terminated, bool)
-        return Transitions(*scores, ended, final_obs, next_obs)
+    def _masked(self, observations: Any, allowed: Allowed | None) -> Inputs:
+        inputs = self._observations.to_inputs(observations)
+        return inputs if allowed is None else inputs | {MASK: allowed}

@@ -29,7 +29,11 @@ from worldbridge.train.storage.result import RunResult
 logger = logging.getLogger(__name__)
 
 _GROWS = "rollout.total_steps"
-_MAY_CHANGE = ("run.trace_path.", *(f"env.{key}." for key in REACH_KEYS))
+_MAY_CHANGE = (
+    "run.trace_path.",
+    "algorithm.params.device.",
+    *(f"env.{key}." for key in REACH_KEYS),
+)
 
 
 def wanted_path(config: ExperimentConfig, output_dir: Path | None) -> Path:
@@ -143,7 +147,7 @@ def _refused_change(header: dict[str, Any], config: ExperimentConfig) -> str | N
     if "probes.steps" in before:
         before.setdefault("probes.greedy", True)
     for key in sorted(before.keys() | now.keys()):
-        if f"{key}.".startswith(_MAY_CHANGE):
+        if f"{key}.".startswith(_MAY_CHANGE) or key == "algorithm.params":  # A leaf if empty.
             continue
         old, new = before.get(key, "not set"), now.get(key, "not set")
         if old != new and not (key == _GROWS and isinstance(old, int) and new > old):

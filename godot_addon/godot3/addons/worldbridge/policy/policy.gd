@@ -8,7 +8,7 @@ const _Fit = preload("fit.gd")
 const _Layer = preload("layer.gd")
 const _Observations = preload("observations.gd")
 
-const FORMAT = 1
+const FORMAT = 2
 
 ## The game's seconds between decisions, as in training. 0 leaves it to the RLEnvironment.
 export var interval := 0.0
@@ -23,8 +23,8 @@ var _actions = null
 
 ## Why the policy cannot drive an agent with these spaces, or "" if it can.
 func fit_error(observation_space: Dictionary, action_space: Dictionary) -> String:
-	if format != FORMAT:
-		var text := "it is in format %d, and this addon reads format %d. Export it again."
+	if format < 1 or format > FORMAT:
+		var text := "it is in format %d, and this addon reads up to %d. Install the addon again."
 		return text % [format, FORMAT]
 	if _observations == null:
 		_unpack()

@@ -7,10 +7,12 @@ var leaves: Array
 var _means := []
 var _scales := []
 var _limits := []
+var _has_asinh := false
 
 
 func _init(layout: Dictionary, numbers: StreamPeerBuffer) -> void:
 	leaves = layout["leaves"]
+	_has_asinh = layout.get("asinh", false)
 	for _input in int(layout["normalized"]):
 		_means.append(numbers.get_double())
 		_scales.append(numbers.get_double())
@@ -30,7 +32,12 @@ func to_inputs(observation) -> PackedFloat32Array:
 			for option in int(leaf["n"]):
 				inputs.append(float(option + leaf["start"] == int(choice)))
 	for i in _means.size():
-		inputs[i] = clampf((inputs[i] - _means[i]) * _scales[i], -_limits[i], _limits[i])
+		var x: float = (inputs[i] - _means[i]) * _scales[i]
+		if not _has_asinh:
+			inputs[i] = clampf(x, -_limits[i], _limits[i])
+			continue
+		var size: float = abs(x) / _limits[i]
+		inputs[i] = sign(x) * _limits[i] * log(size + sqrt(size * size + 1.0))
 	return inputs
 
 

@@ -1,0 +1,41 @@
+"""Puts what a world's `action_masks()` gives into its `info`, where it costs no round trip.
+
+As in own_reward.py, the methods are replaced on the instance, and no wrapper is added.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from worldbridge.worlds.interface import World, layers, own_attribute
+
+ACTION_MASK = "action_mask"
+"""The key of `info` that says which actions are allowed next."""
+
+
+def report_action_masks(env: Any) -> None:
+    """Have `reset` and `step` add `ACTION_MASK`, if a layer of `env` has `action_masks`."""
+    for layer in layers(env):
+        if isinstance(layer, World):
+            return  # It has done this itself.
+        if callable(masks := own_attribute(layer, "action_masks")):
+            vars(env).update(step=_Masked(env.step, masks), reset=_Masked(env.reset, masks))
+            return
+
+
+class _Masked:
+    """A method whose result ends with an `info`."""
+
+    def __init__(self, method: Callable[..., Any], masks: Callable[[], Any]) -> None:
+        self._method, self._masks = method, masks
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        *rest, info = self._method(*arguments, **keywords)
+        mask, given = self._masks(), info.get(ACTION_MASK)
+        if mask is given or mask is None:
+            return *rest, info
+        if isinstance(given, np.ndarray) and np.shape(mask) == given.shape:
+            mask = np.where(mask, given, np.zeros_like(given))
+        return *rest, {**info, ACTION_MASK: copy.deepcopy(mask)}
