@@ -265,7 +265,9 @@ def test_the_command_prints_one_line_for_a_run_of_a_loose_plugin(tmp_path):
     code, out, err = command(config, tmp_path, *options)
     assert (code, err) == (0, "")
     assert re.fullmatch(
-        r"\[1/1\] thermostat: 3000 steps, 3 configurations, [\d.]+s -> runs.thermostat\n", out
+        r"\[1/1\] thermostat: 3000 steps, 3 configurations, [\d.]+s -> runs.thermostat\n"
+        r"\[1/1\] thermostat: no episode ended, so there is no return; -?[\d.]+ reward a step\n",
+        out,
     )
 
 

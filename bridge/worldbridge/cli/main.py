@@ -9,10 +9,12 @@ import typer
 from worldbridge.cli.check import check
 from worldbridge.cli.describe import describe
 from worldbridge.cli.eval import evaluate
+from worldbridge.cli.play import play
 from worldbridge.cli.report import report
 from worldbridge.cli.run import run
 from worldbridge.cli.serve import serve
 from worldbridge.cli.terminal import plain
+from worldbridge.cli.train import train
 from worldbridge.protocol.errors import BridgeError, InvalidInput
 from worldbridge.protocol.version import SOFTWARE
 
@@ -23,6 +25,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     add_completion=False,
 )
+app.command()(train)
+app.command()(play)
 app.command()(serve)
 app.command()(run)
 app.command("eval")(evaluate)

@@ -96,6 +96,8 @@ def run(
 
 
 def _print_result(index: int, count: int, result: "RunResult") -> None:
+    from worldbridge.train.returns import describe_return
+
     title = f"[{index + 1}/{count}] {result.name}" + (f" seed {result.seed}" if count > 1 else "")
     if result.status in ("failed", "invalid"):
         print(f"{title}: failed", flush=True)
@@ -108,5 +110,6 @@ def _print_result(index: int, count: int, result: "RunResult") -> None:
             + f" -> {path.parent if is_plain else path}",
             flush=True,
         )
+        print(f"{title}: {describe_return(result)}", flush=True)
     if result.reason:
         typer.echo(f"{title} {result.status.replace('_', ' ')}: {plain(result.reason)}", err=True)

@@ -1,4 +1,4 @@
-"""What `check` and `describe` look at: a running server, or a simulator that they start."""
+"""What `check`, `describe` and `train` look at: a server, or a simulator that they start."""
 
 import contextlib
 import re
@@ -25,6 +25,11 @@ Plugins = Annotated[list[str] | None, typer.Option(help="A module or file to imp
 _ADDRESS = re.compile(r"(?!godot:)(\[.*\]|[^:]*):-?\d+")
 
 
+def is_address(target: str) -> bool:
+    """Whether this names a running server, and not a simulator."""
+    return bool(_ADDRESS.fullmatch(target))
+
+
 @contextlib.contextmanager
 def reaching(
     target: str, settings: list[str] | None, plugins: list[str] | None, access: dict[str, Any]
@@ -33,7 +38,7 @@ def reaching(
     import worldbridge
     from worldbridge.transport.grpc_stream import Endpoint
 
-    if _ADDRESS.fullmatch(target):
+    if is_address(target):
         if settings or plugins:
             raise InvalidInput("a server's settings and plugins are chosen by whoever starts it.")
         yield Endpoint(target, **access)
