@@ -233,7 +233,7 @@ def test_exported_policies_act_as_in_python_on_a_thousand_observations(version, 
 @pytest.mark.parametrize("version", [4, 3])
 def test_policy_that_does_not_fit_gives_both_spaces(version, tmp_path):
     path = export_model(make_model("SAC-plain-continuous")[0], make_project(tmp_path, version))
-    path.with_stem("newer").write_text(path.read_text().replace("format = 1", "format = 2"))
+    path.with_stem("newer").write_text(path.read_text().replace("format = 2", "format = 3"))
     plain, continuous = OBSERVATIONS["plain"], ACTIONS["continuous"]
     cases = [
         ("policy", spaces.Box(0, 1, (8,)), ACTIONS["choices"], []),
@@ -244,7 +244,7 @@ def test_policy_that_does_not_fit_gives_both_spaces(version, tmp_path):
     assert "trained with observations (7 numbers) and actions (3 numbers from -0.3 to 1.7)" in other
     assert "agent has observations (8 numbers) and actions ([jump]: 1 choice from 0 to 1, " in other
     assert "3 numbers from -1 to 1" in bounds
-    assert "format 2" in newer
+    assert "format 3" in newer
 
 
 def with_memory(model):
