@@ -87,7 +87,7 @@ func _ready():
         body.add_child(CollisionShape{space}.new())
         body.get_child(0).shape = {shape}.new()
         body.get_child(0).shape.radius = 20
-        body.get_child(0).transform.origin = {ahead % 1} * distance
+        body.get_child(0).transform.origin = {ahead} * distance
         add_child(body)
     fan.rays = 1
     fan.length = 360
