@@ -75,9 +75,7 @@ def test_a_scene_renders_in_a_window(game, display):
     assert (blue > 2 * red + 40).sum() > 100
 
 
-@pytest.mark.parametrize(
-    ("space", "ahead"), [("2D", "Vector2(%d, 0)"), ("3D", "Vector3(0, 0, -%d)")]
-)
+@pytest.mark.parametrize(("space", "ahead"), [("2D", "Vector2.RIGHT"), ("3D", "Vector3.FORWARD")])
 def test_a_ray_passes_through_a_carrier_that_it_starts_outside(own_game, space, ahead):
     shape = {"2D": "CircleShape2D", "3D": "SphereShape3D"}[space]
     script = f"""var fan = RLRayFan{space}.new()
