@@ -5,6 +5,7 @@ INSTALL := $(VENV)/bin/pip install --quiet --constraint constraints.txt --editab
 LOWEST := $(CURDIR)/.tools/lowest
 QUICK_TESTS := tests/protocol tests/server tests/transport/test_frames.py \
   tests/transport/test_proxies.py tests/client/test_env.py tests/client/test_vector.py \
+  tests/transport/test_compression.py \
   tests/client/test_parallel.py tests/client/test_bad_servers.py tests/cli/test_serve.py \
   tests/cli/test_eval.py tests/evaluate/test_traces.py tests/train/test_config.py \
   tests/train/test_runner.py tests/world/test_loading.py \

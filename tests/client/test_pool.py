@@ -134,6 +134,13 @@ def test_a_pool_says_what_is_out_of_order_and_starts_again_after_an_error():
         pool.recv()
 
 
+def test_make_vec_gives_a_pool_across_servers(worldbridge_server):
+    addresses = [worldbridge_server("CartPole-v1").address for _ in range(2)]
+    options = {"address": addresses, "batch_size": 2, "workers": 1}
+    with gym.make_vec("worldbridge:worldbridge/Remote-v0", 4, **options) as pool:
+        assert_own_trajectories(pool, partial(gym.make, "CartPole-v1"), AutoresetMode.NEXT_STEP)
+
+
 def test_a_call_on_every_world_comes_after_the_actions_that_were_sent():
     with worldbridge.launch_vector(Windy, 2, batch_size=1, workers=1) as pool:
         pool.reset(seed=0), pool.recv()

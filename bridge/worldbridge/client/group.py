@@ -11,7 +11,8 @@ from typing import Any, Self, TypeVar
 from worldbridge.client.options import SessionOptions
 from worldbridge.client.reopening import Reopen
 from worldbridge.client.server_process import Server
-from worldbridge.client.session import Reply, Session, Siblings
+from worldbridge.client.session import Reply, Session
+from worldbridge.client.siblings import Siblings
 from worldbridge.client.together import Together
 from worldbridge.protocol.arrays import StepArrays, sample_bytes
 from worldbridge.protocol.errors import (
@@ -25,7 +26,6 @@ from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import Layout
 from worldbridge.protocol.limits import MAX_MESSAGE_BYTES
 from worldbridge.transport.grpc_stream import Endpoint
-from worldbridge.transport.processes import has_whole_cores, usable_cores
 from worldbridge.transport.shared_memory import map_file, nameless_file
 from worldbridge.transport.waiting import current_core, own_cores
 from worldbridge.worlds.overlap import YIELD_TO_OTHERS
@@ -61,7 +61,6 @@ class SessionGroup:
         """Held while a thread sends or receives."""
         self.settle: Callable[[], None] | None = None
         """Called before a call on every session, to finish any that are under way on some."""
-        self._siblings = Siblings()
         self._together: Together | None = None
         self._receive: Callable[[Session, str, float | None], Reply] = Session.receive
         self._by_core: dict[int, Session] = {}
@@ -77,20 +76,19 @@ class SessionGroup:
 
         With `one_each`, every world has a session of its own, and that many open at a time.
         """
-        places, in_all = itertools.cycle(endpoints), worlds if one_each else sessions
-        cores = usable_cores()
-        self._siblings = Siblings(1 < in_all >= cores, 1 < in_all == cores and has_whole_cores())
+        places = itertools.cycle(endpoints)
+        siblings = Siblings(worlds if one_each else sessions)
         shares = [1 if one_each else (worlds + i) // sessions for i in range(sessions)]
-        self._open_at_once([(next(places), share) for share in shares])
+        self._open_at_once([(next(places), share) for share in shares], siblings)
         while missing := worlds - self.count:
             size = min(session.worlds for session in self.sessions)
             # A few at a time: each must start within the timeout, and they share the cores.
             sizes = [min(size, left) for left in range(missing, 0, -size)][: max(sessions, 4)]
-            self._open_at_once([(next(places), each) for each in sizes])
+            self._open_at_once([(next(places), each) for each in sizes], siblings)
         for session in self.sessions if len(self.sessions) > 1 else ():
             session.watch_others()
         self._together = Together(self.sessions) or None
-        if self._siblings.gives_way and all(session.offers_arrays for session in self.sessions):
+        if siblings.gives_way and all(session.offers_arrays for session in self.sessions):
             self._by_core = dict(zip(own_cores(), self.sessions, strict=False))
 
     def reopen_one_each(self, endpoints: Sequence[Endpoint]) -> None:
@@ -161,13 +159,11 @@ class SessionGroup:
             part.is_ours = self.is_ours
         return parts
 
-    def _open_at_once(self, wanted: Iterable[tuple[Endpoint, int]]) -> None:
+    def _open_at_once(self, wanted: Iterable[tuple[Endpoint, int]], siblings: Siblings) -> None:
         start = len(self.sessions)
         for endpoint, worlds in wanted:
             places = range(self.count, self.count + worlds)
-            self.sessions.append(
-                Session(endpoint, self.options, places, self._server, self._siblings)
-            )
+            self.sessions.append(Session(endpoint, self.options, places, self._server, siblings))
         for session in self.sessions[start:]:
             session.finish_opening()
             if not session.description.agents:

@@ -137,6 +137,10 @@ class RemotePool(Remote, BatchAttributes):
         return self.recv()
 
     @property
+    def unwrapped(self) -> Self:
+        return self
+
+    @property
     def has_state(self) -> bool:
         return False
 

@@ -4,11 +4,11 @@ import contextlib
 import os
 import socket
 import weakref
-from dataclasses import dataclass, field
 from typing import NoReturn
 
 from worldbridge.client.options import SessionOptions
 from worldbridge.client.server_process import Server
+from worldbridge.client.siblings import Siblings
 from worldbridge.protocol import wire
 from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.compression import Decompressor
@@ -29,7 +29,6 @@ from worldbridge.transport.channels import split_address
 from worldbridge.transport.grpc_stream import FORKED, Endpoint, GrpcTransport
 from worldbridge.transport.handshake import connect
 from worldbridge.transport.shared_memory import SharedMemoryTransport
-from worldbridge.transport.waiting import Spin
 from worldbridge.worlds.spec import WORLD_SEEDS
 
 Reply = tuple[pb.Response, Buffer]
@@ -42,17 +41,6 @@ SECONDS_BETWEEN_CHECKS = 0.1
 _SECONDS_TO_MOVE = 2.0
 _SECONDS_TO_CLOSE = 12.0
 _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
-
-
-@dataclass
-class Siblings:
-    """What the sessions of one env know of each other."""
-
-    is_crowded: bool = False
-    """There is a worker for each core, so none may be kept busy with waiting."""
-    gives_way: bool = False
-    """Though it is crowded, all may wait busily if they yield."""
-    sessions: "weakref.WeakSet[Session]" = field(default_factory=weakref.WeakSet)
 
 
 class Session:
@@ -70,12 +58,7 @@ class Session:
     ) -> None:
         self._options, self._server, self._timeout = options, server, options.seconds_to_start
         self.name = server.name if server else f"the simulator at {endpoint.address}"
-        self.worlds, self._siblings, self._core_index = (
-            len(worlds),
-            siblings,
-            len(siblings.sessions),
-        )
-        siblings.sessions.add(self)
+        self.worlds, self._siblings = len(worlds), siblings
         self.offers_arrays = self.has_arrays = self._watches_others = self._reports_death = False
         self._decompressor: Decompressor | None = None
         self._stream = GrpcTransport(endpoint, shortest=min(options.timeout, _SECONDS_TO_CLOSE))
@@ -94,7 +77,7 @@ class Session:
             local_host="" if options.lane == "grpc" else socket.gethostname(),
             verbatim=True,
             crowded=siblings.is_crowded,
-            core_index=self._core_index if siblings.gives_way else None,
+            core_index=siblings.join(self),
             seeds=WORLD_SEEDS.get()[worlds.start : worlds.stop],
             python=True,
             follows_spaces=options.follows_spaces,
@@ -238,7 +221,7 @@ class Session:
         try:
             if self._ending is None:
                 self.hang_up()
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(OSError, ProtocolError):
                     # The stream's end raises. The reply to a step under way may come before it.
                     for _ in range(2):
                         self._stream.receive(_SECONDS_TO_CLOSE)
@@ -250,9 +233,7 @@ class Session:
         """Wait for the response, and give the time that is left to read it in."""
         # Counted in turns, so that the time for which this process is suspended is left out.
         while (timeout := timeout - SECONDS_BETWEEN_CHECKS) > 0:
-            for other in list(self._siblings.sessions):
-                if other is not self:
-                    other.require_alive()
+            self._siblings.require_others_alive(self)
             if self.transport.wait(min(timeout, SECONDS_BETWEEN_CHECKS)):
                 return max(timeout, 1.0)
         raise TimeoutError
@@ -266,12 +247,8 @@ class Session:
             undo.callback(transport.close)
             transport.receive(_SECONDS_TO_MOVE)
             undo.pop_all()
-            if not self._siblings.is_crowded:
-                transport.spin = Spin()
-            if isinstance(transport, SharedMemoryTransport):
-                self.offers_arrays = offers_arrays
-                if self._siblings.gives_way:
-                    transport.give_way()
+            self._siblings.set_waiting(transport)
+            self.offers_arrays = offers_arrays and isinstance(transport, SharedMemoryTransport)
             self.transport = transport
             self._transports.insert(0, transport)
 
