@@ -8,7 +8,7 @@ import operator
 import struct
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from worldbridge.protocol import wire
@@ -48,7 +48,9 @@ class InPlaceWorlds(SingleAgentWorlds):
             layout, self._action_layout, request.rows, request.buffers, partial(map_file, file)
         )
         self._first_row, self._may_cast = request.first_row, request.may_cast
-        self._block = cache(partial(_Block, layout, arrays))
+        # Each row in each buffer, and some of the many runs of rows that a pool may step.
+        most_blocks = (request.buffers + 1) * (len(self._worlds) + 1)
+        self._block = lru_cache(most_blocks)(partial(_Block, layout, arrays))
         self._latest: Sequence[Any] = ()
         return [pb.Response(values=b"").SerializeToString()]
 
