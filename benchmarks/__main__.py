@@ -7,7 +7,7 @@ from worldbridge.protocol.errors import suggest
 
 NAMES = [
     *("steps", "lifecycle", "distance", "runner", "scoring", "training"),
-    *("discoveryworld", "godot", "godot_policy"),
+    *("learners", "devices", "discoveryworld", "godot", "godot_policy"),
 ]
 
 for name in sys.argv[1:] or NAMES:

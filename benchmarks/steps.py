@@ -126,9 +126,11 @@ def variants():
     compare("640x480 frames, both giving views", peer, launch, env_stepper)
     for name, count in ("640x480 frames", 1), ("84x84 frames", 16):
         make = WORLDS[name]
-        launch = partial(worldbridge.launch_vector, make, count)
+        launch = (
+            partial(worldbridge.launch_vector, num_envs=count) if count > 1 else worldbridge.launch
+        )
         label = f"{name}{f', {count} worlds' * (count > 1)}, each stored once by the caller"
-        compare(label, fastest_pufferlib(make, count), launch, storing_stepper)
+        compare(label, fastest_pufferlib(make, count), partial(launch, make), storing_stepper)
     make = WORLDS["uneven worlds"]
     for label, size in ("in lockstep", None), ("as a pool of 8 at a time", 8):
         launch = partial(worldbridge.launch_vector, make, 16, batch_size=size)
@@ -138,14 +140,17 @@ def variants():
         )
 
 
-def storing_stepper(envs):
-    """Copies each batch once, as a rollout buffer does, and as PufferLib's stepper does too."""
-    actions = actions_of(envs.action_space)
-    envs.reset(seed=0)
+def storing_stepper(env):
+    """Copies each observation once, as a rollout buffer does, and as PufferLib's stepper does."""
+    actions, count = actions_of(env.action_space), getattr(env, "num_envs", 1)
+    env.reset(seed=0)
 
     def step():
-        envs.step(next(actions))[0].copy()
-        return envs.num_envs
+        observation, _, _, truncated, _ = env.step(next(actions))
+        observation.copy()
+        if truncated is True:
+            env.reset()
+        return count
 
     return step
 
