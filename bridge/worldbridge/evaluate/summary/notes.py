@@ -131,8 +131,8 @@ def _on_signal(column: Column, signal: Signal, is_compared: bool) -> Iterator[st
             )
     elif counts["constant_pay"] == counts["series"]:
         yield (
-            "Every step within an episode pays the same, so these scores say little about the "
-            "policy. Score episode returns with --signal episode."
+            "Every step within an episode pays the same, so the thirteen rows say little about "
+            "the policy. Score episode returns with --signal episode."
         )
     elif is_compared and counts["episodes"]:
         yield (
@@ -140,10 +140,11 @@ def _on_signal(column: Column, signal: Signal, is_compared: bool) -> Iterator[st
             "--signal episode has them count episodes."
         )
     if counts["crossing"]:
-        yield (
-            f"{counts['crossing']} of {counts['episodes']} whole episodes cross a shift, and count "
-            "for neither regime."
-        )
+        yield "An episode that goes on across a shift counts for neither regime."
+    played = [each for run in column.runs for each in run.played.items()]
+    if 0 < len(lacking := [name for name, own in played if not own.episodes]) < len(played):
+        names = shorten(", ".join(dict.fromkeys(lacking)), 100)
+        yield f"Episode return leaves out {names}, where a run had no whole episode."
     if counts["part_reference"]:
         yield (
             f"Regret leaves out {counts['part_reference']} of {counts['series']} series, in which "
