@@ -5,6 +5,7 @@ import shutil
 import gymnasium as gym
 import pytest
 
+import worldbridge
 from tests.processes import ROOT
 from tests.train.experiments import document, events_of, lines_of, schedule, steps_of
 from tests.train.scripted import Counts, Task
@@ -156,6 +157,15 @@ def test_a_policy_that_never_changes_gets_the_same_scores_at_every_probe(tmp_pat
     trace = run_experiment(scripted("random"), tmp_path).trace_path
     first, *later = (each["scores"] for each in events_of(trace, "probe"))
     assert later == [first] * 2
+
+
+def test_a_batch_of_probes_takes_one_more_session_of_a_server(tmp_path):
+    with worldbridge.serve(f"{SCRIPTED}:Task", max_sessions=2) as server:
+        config = scripted(regime=None, rollout__num_envs=2)
+        config = config.updated({"env": {"address": server.address, "workers": 1}})
+        result = run_experiment(config, tmp_path)
+    assert "restarts" not in events_of(result.trace_path, "end")[0]
+    assert events_of(result.trace_path, "probe")[-1]["scores"]["default"]["episodes"] == 10
 
 
 def test_a_world_that_keeps_something_across_resets_is_new_for_each_score(tmp_path):

@@ -196,7 +196,7 @@ class _Parser:
         given = {name: value for name, value in fields.items() if value is not None}
         if "event" in given:
             if kind := _EVENTS.get(str(given["event"])):
-                self.events.append(msgspec.convert(given, kind))
+                self.events.append(msgspec.convert(given, kind, strict=False))
         elif "format" in given and "step" not in given:
             if self.begun:
                 raise ValueError("a header may only come first. Keep each run in a file of its own")
