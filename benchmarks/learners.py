@@ -1,22 +1,25 @@
 """Whole runs of `worldbridge run` beside Stable-Baselines3: how fast, and how well per step.
 
-    python -m benchmarks.learners [speed | learning] [WORK ...]
+    python -m benchmarks.learners [learning] [WORK ...]
 
 Each run is a process of its own, timed from its start to its exit.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 
 ROUNDS = 3
-SEEDS = range(5)
+SEEDS = range(10)
+BATCHES = ("DummyVecEnv", "SubprocVecEnv")
 
 
 @dataclass(frozen=True)
@@ -117,40 +120,41 @@ def timed(*arguments: str, cwd: str | None = None) -> tuple[float, str]:
 def speed(names: list[str]) -> None:
     from benchmarks.timing import print_row
 
-    batches = ("DummyVecEnv", "SubprocVecEnv")
-    print_row("steps/s of a whole run", "worldbridge", *batches, "ratio", is_header=True)
+    print_row("steps/s of a whole run", "worldbridge", "SB3", "on", "ratio", is_header=True)
     for name in names:
-        rounds = [
-            [with_worldbridge(name, seed)[0], *(with_peer(name, seed, each)[0] for each in batches)]
-            for seed in range(ROUNDS)
-        ]
-        rates = [WORK[name].steps / statistics.median(each) for each in zip(*rounds, strict=True)]
-        print_row(name, *rates, f"{rates[0] / max(rates[1:]):.2f}x")
+        # Only the batch that wins the first round is run again.
+        first, batch = min((with_peer(name, 0, each)[0], each) for each in BATCHES)
+        ours, theirs = [with_worldbridge(name, 0)[0]], [first]
+        for seed in range(1, ROUNDS):
+            theirs.append(with_peer(name, seed, batch)[0])
+            ours.append(with_worldbridge(name, seed)[0])
+        rates = [WORK[name].steps / statistics.median(each) for each in (ours, theirs)]
+        print_row(name, *rates, batch, f"{rates[0] / rates[1]:.2f}x")
 
 
 def learning(names: list[str]) -> None:
     from benchmarks.timing import print_row
 
-    def summary(results: list[tuple[float, float]]) -> str:
-        returns = [each for _, each in results]
+    def summary(runs: list) -> str:
+        returns = [run.result()[1] for run in runs]
         return f"{statistics.fmean(returns):.3g} ± {statistics.stdev(returns):.2g}"
 
     print_row("mean return in training", "worldbridge", "SB3", "with VecNormalize", is_header=True)
-    for name in names:
-        ours = [with_worldbridge(name, seed) for seed in SEEDS]
-        theirs = [
-            [with_peer(name, seed, "DummyVecEnv", normalized) for seed in SEEDS]
-            for normalized in (False, True)[: 1 + (WORK[name].algorithm == "ppo")]
-        ]
-        print_row(name, *map(summary, [ours, *theirs]))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for name in names:
+            ours = [pool.submit(with_worldbridge, name, seed) for seed in SEEDS]
+            theirs = [
+                [pool.submit(with_peer, name, seed, BATCHES[0], normalized) for seed in SEEDS]
+                for normalized in (False, True)[: 1 + (WORK[name].algorithm == "ppo")]
+            ]
+            print_row(name, *map(summary, [ours, *theirs]))
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["peer", arguments]:
             train_peer(*json.loads(arguments))
-        case [("speed" | "learning") as table, *chosen]:
-            {"speed": speed, "learning": learning}[table](chosen or list(WORK))
+        case ["learning", *chosen]:
+            learning(chosen or list(WORK))
         case chosen:
             speed(chosen or list(WORK))
-            learning(chosen or list(WORK))

@@ -1,4 +1,4 @@
-# Plain PPO beside four continual methods, each with its default settings, over five seeds.
+# Plain PPO beside five continual methods, each with its default settings, over five seeds.
 env: {id: "examples.forgetting.rooms:Rooms"}
 algorithm:
   name: ppo
@@ -9,9 +9,6 @@ algorithm:
     n_epochs: 8
     gamma: 0.9
     ent_coef: 0.01
-    # Moving statistics would be a second cause of forgetting, beside the weights.
-    normalize_observations: false
-    normalize_rewards: false
 rollout: {num_envs: 8, window_steps: 256, total_steps: 6144, auto_reset: true}
 regime:
   params:
@@ -26,4 +23,4 @@ run:
   name: forgetting
   seeds: [0, 1, 2, 3, 4]
   grid:
-    algorithm.params.method: [none, ewc, l2_init, shrink_and_perturb, reset]
+    algorithm.params.method: [none, ewc, l2_init, shrink_and_perturb, rehearsal, reset]
