@@ -18,7 +18,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 ROUNDS = 3
-SEEDS = range(10)
+SEEDS = range(5)
 BATCHES = ("DummyVecEnv", "SubprocVecEnv")
 
 
