@@ -297,6 +297,13 @@ def test_like_agents_train_one_policy_unless_some_sit_out(tmp_path):
         run_experiment(config.updated({"env.kwargs.lifetimes": [2, 9]}), tmp_path)
 
 
+def test_the_agents_of_several_worlds_train_one_policy(tmp_path):
+    config = document("Pair", "launch", 4, env__per_agent=True, rollout__auto_reset=True)
+    trace = run_experiment(config.updated({"rollout.num_envs": 2}), tmp_path).trace_path
+    paid = [(line["env"], line["reward"]) for line in steps_of(trace)]
+    assert paid == [(0, 1), (1, 2), (2, 1), (3, 2)] * 4
+
+
 def test_a_batch_refuses_amounts_that_it_may_have_rounded(tmp_path):
     config = document(kwargs={"bound": 9}, rollout__num_envs=2)
     with pytest.raises(InvalidInput, match="'upper_bound' as a whole number"):

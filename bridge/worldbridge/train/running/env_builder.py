@@ -125,8 +125,6 @@ class EnvBuilder:
         only: str | None = None,
     ) -> Any:
         section, simulator = self._env, only or self.simulator
-        if section.per_agent and count > 1:
-            raise ConfigError("per_agent gives a row for each agent.", ("rollout", "num_envs"))
         seeds = [derive_seed(self._config.seed, Purpose.BUILDING, world) for world in range(count)]
         switches = not only and self.schedule and "simulator" in self.schedule.parameter_names
 

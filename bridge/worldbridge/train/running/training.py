@@ -126,7 +126,7 @@ class Training:
             The names of the parts of a saved episode that could not be restored.
         """
         config, worlds, batch = self.parts.config, self.parts.worlds, self.env.batch
-        count = 1 if config.env.per_agent else batch.size
+        count = config.rollout.num_envs
         if frozen := getattr(self.parts.learner, "wrapper_state", None):
             worlds.set_wrapper_states([frozen] * count, frozen=True)
         if self.steps and not self.parts.clock and self._schedule:
@@ -138,7 +138,7 @@ class Training:
         if self.steps and self.parts.clock:
             self.parts.clock.set_state({"steps": self.steps, "held": None})
         seeds = [derive_seed(config.seed, Purpose.WORLD, each, self.steps) for each in range(count)]
-        self.env.start_episodes(seeds[0] if config.env.per_agent else batch.per_world(seeds))
+        self.env.start_episodes(batch.per_world(seeds))
         if frozen:
             self.parts.learner.check_wrappers(worlds.get_wrapper_states()[0])
         missing = []
