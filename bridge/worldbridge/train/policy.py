@@ -178,10 +178,15 @@ def load_policy(
 
 def load_trusted_policy(run: str | PathLike[str]) -> SavedPolicy:
     """As `load_policy`, but importing the algorithm and the features that the run names."""
-    algorithm = Checkpoint.read(_find_checkpoint(Path(run))).state.info.config["algorithm"]
+    algorithm = read_run_document(run)["algorithm"]
     name, features = algorithm["name"], algorithm["params"].get("features")
     features = features.get("name") if isinstance(features, dict) else features
     return load_policy(run, load_object(name) if ":" in name else None, features=features)
+
+
+def read_run_document(run: str | PathLike[str]) -> dict[str, Any]:
+    """The document that trained `run`, which is its checkpoint, its trace or its folder."""
+    return Checkpoint.read(_find_checkpoint(Path(run))).state.info.config
 
 
 def _chosen_features(run: str | PathLike[str], stored: Any, name: str | None) -> dict[str, Any]:

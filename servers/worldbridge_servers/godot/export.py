@@ -9,7 +9,7 @@ from typing import Any
 
 from worldbridge.protocol.errors import InvalidInput, needs_extra
 from worldbridge.train.learners import Learner, SB3VecEnv
-from worldbridge.train.policy import load_policy
+from worldbridge.train.policy import load_policy, read_run_document
 from worldbridge_servers.godot.project import ADDON, Project
 
 with needs_extra("learn"):
@@ -47,11 +47,12 @@ def export_run(
 
     `run` is its checkpoint, its trace or its folder. `name` is the run's own by default.
     """
-    saved = load_policy(run)
+    _check_algorithm(run, read_run_document(run)["algorithm"])
+    saved = load_policy(run, device="cpu")
     learner = saved.learner
-    if not isinstance(learner, Learner):
-        algorithm = saved.config["algorithm"]["name"]
-        raise InvalidInput(f"{run} is a run of {algorithm!r}. Export one of ppo, dqn or sac.")
+    assert isinstance(learner, Learner)
+    if learner.masks.has_ruled_out:
+        raise _cannot_play(run, "action masks, from info['action_mask']", "use_masks: false")
     if not ignore_wrappers:
         _check_wrappers(_wrappers_of_document(saved.config))
     trained = Trained(
@@ -90,6 +91,23 @@ def export_model(
     is_mapped = isinstance(inner, SB3VecEnv) and inner.flattens
     trained = Trained(model.policy, observations, actions, is_mapped, normalizer)
     return _write(trained, inner.get_attr("metadata", 0)[0], Project.at(project), name, replace)
+
+
+def _check_algorithm(run: str | PathLike[str], algorithm: dict[str, Any]) -> None:
+    name, params = algorithm["name"], algorithm["params"]
+    if name not in ("ppo", "dqn", "sac"):
+        raise InvalidInput(f"{run} is a run of {name!r}. Export one of ppo, dqn or sac.")
+    if params.get("features"):
+        raise _cannot_play(run, "features of its own", "features: null")
+    if params.get("memory") == "lstm":
+        raise _cannot_play(run, "LSTM memory", "memory: none")
+
+
+def _cannot_play(run: str | PathLike[str], what: str, param: str) -> InvalidInput:
+    return InvalidInput(
+        f"{run} was trained with {what}, which the addon cannot play. Train it again with "
+        f"{param} among its algorithm.params."
+    )
 
 
 def _wrappers_of_document(config: dict[str, Any]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from contextlib import nullcontext
 
 import gymnasium as gym
 import numpy as np
@@ -92,10 +93,11 @@ class Noise(gym.Env):
         return self.observation_space.sample(), self.np_random.normal(), False, False, {}
 
 
-def train(name, folder, **env):
+def train(name, folder, more_params=(), **env):
     algorithm, observations, actions = name.split("-")
     pace = {"n_steps": 16} if algorithm == "ppo" else {"learning_starts": 40, "train_freq": 1}
     params = {"net_arch": [14, 9], "learning_rate": 0.02, "batch_size": 16, **pace}
+    params.update(more_params)
     kwargs = {"observations": observations, "actions": actions}
     document = {
         "env": {"id": "tests.servers.godot.test_export:Noise", "kwargs": kwargs, **env},
@@ -279,6 +281,34 @@ def test_policy_that_the_addon_cannot_run_is_refused_by_name(make, message, tmp_
     with pytest.raises(InvalidInput, match=message):
         export_model(make(), make_project(tmp_path))
     assert not (tmp_path / "policies").exists()
+
+
+class Masked(gym.Wrapper):
+    """Rules out an action at the first reset, and never again."""
+
+    def reset(self, **keywords):
+        return self.env.reset(**keywords)[0], {"action_mask": np.arange(5) > 0}
+
+
+class Flat(torch.nn.Flatten):
+    def __init__(self, _space):
+        super().__init__()
+
+
+@pytest.mark.parametrize(
+    ("params", "refusal"),
+    [
+        ({"memory": "lstm"}, "with LSTM memory.*memory: none"),
+        ({"features": f"{__name__}:Flat"}, "with features of its own.*features: null"),
+        ({}, "with action masks.*use_masks: false"),
+        ({"use_masks": False, "memory": "none", "features": None}, None),
+    ],
+)
+def test_a_run_that_the_game_would_play_otherwise_is_refused(params, refusal, tmp_path):
+    run = train("ppo-plain-discrete", tmp_path, params, wrappers=[f"{__name__}:Masked"])
+    with pytest.raises(InvalidInput, match=refusal) if refusal else nullcontext():
+        export_run(run, make_project(tmp_path), ignore_wrappers=True)
+    assert (tmp_path / "policies").exists() == (refusal is None)
 
 
 def test_run_through_a_wrapper_is_exported_only_when_that_is_said_to_be_harmless(tmp_path):

@@ -175,6 +175,7 @@ class Learner(ABC):
             "penalty": self.penalty.terms,
             "rehearsal": self.rehearsal and self.rehearsal.get_state(),
             "regime": self.regime,
+            "masked": self.masks.has_ruled_out,
             "normalizer": self.normalizer.get_state(),
             "reward_scaler": self._reward_scaler.get_state(),
             "random": self._random.bit_generator.state,
@@ -372,6 +373,7 @@ class Learner(ABC):
         self._reward_scaler.set_state(state["reward_scaler"])
         self._random.bit_generator.state = state["random"]
         self._figures, self.regime = state["figures"], state["regime"]
+        self.masks.has_ruled_out = state.get("masked", False)
         self._transitions, self._current = state["transitions"], state["current"]
         if self._current:
             self._begin(worlds := count_rows(self._current))

@@ -33,6 +33,8 @@ class MaskReader:
         self._starts = np.cumsum(self._counts) - self._counts
         self._width = sum(actions.counts)
         self._is_used = is_used and self._width > 0
+        self.has_ruled_out = False
+        """Whether any mask so far has ruled out an option."""
 
     def of_worlds(self, infos: Sequence[Mapping[str, Any]]) -> Allowed | None:
         """From each world's own `info`."""
@@ -54,6 +56,7 @@ class MaskReader:
 
     def _never_empty(self, allowed: Allowed) -> Allowed:
         """A world that allows no option of a choice, as one that has ended may, still needs one."""
+        self.has_ruled_out = self.has_ruled_out or not allowed.all()
         has_option = np.logical_or.reduceat(allowed, self._starts, axis=1)
         return allowed if has_option.all() else allowed | ~has_option.repeat(self._counts, axis=1)
 
