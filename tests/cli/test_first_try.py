@@ -53,6 +53,17 @@ def test_the_saved_document_gives_the_same_run_again(cartpole, tmp_path):
     assert output.splitlines()[-1].split(": ")[1] == cartpole[1].splitlines()[-1].split(": ")[1]
 
 
+def test_train_follows_a_kept_document_in_all_that_its_options_leave_open(tmp_path):
+    words = "train", "CartPole-v1", "--config", "kept/cart.yaml"
+    command(*words, "--steps", 16, "--seed", 3, cwd=tmp_path)
+    kept = tmp_path / "kept/cart.yaml"
+    kept.write_text(edited := kept.read_text().replace("num_envs: 8", "num_envs: 2"))
+    assert "\n10 steps in" in command(*words, "--steps", 10, cwd=tmp_path)
+    config = load_policy(tmp_path / "runs/CartPole-v1-2").config
+    assert (config["rollout"]["num_envs"], config["run"]["seed"]) == (2, 3)
+    assert kept.read_text() == edited
+
+
 def test_an_episodes_seed_plays_it_again_and_a_video_has_its_every_frame(cartpole, tmp_path):
     run = cartpole[0] / "runs" / "CartPole-v1"
     played = EPISODE.findall(command("play", run, "--headless", "--episodes", 6, cwd=tmp_path))
@@ -68,7 +79,11 @@ def test_an_episodes_seed_plays_it_again_and_a_video_has_its_every_frame(cartpol
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [((), "no screen here.*--video FILE"), (("--video", "a.txt"), r"ends in \.mp4, \.webm, \.gif")],
+    [
+        ((), "no screen here.*--video FILE"),
+        (("--video", "a.txt"), r"ends in \.mp4, \.webm, \.gif"),
+        (("--set", "g=2"), "would change nothing.*env.kwargs.g"),
+    ],
 )
 def test_play_says_what_it_needs(cartpole, words, message):
     assert re.search(message, command("play", "runs/CartPole-v1", *words, cwd=cartpole[0], code=2))
@@ -119,6 +134,12 @@ def test_train_and_play_take_a_server_whose_agents_share_a_policy(tmp_path):
         command("train", server.address, "--steps", 8000, cwd=tmp_path)
         output = command("play", "runs", "--headless", "--greedy", "--episodes", 1, cwd=tmp_path)
     assert EPISODE.findall(output) == [("0", "10, 10", "10")]
+
+
+def test_train_refuses_agents_that_take_turns_before_it_writes_anything(tmp_path):
+    refusal = command("train", "pettingzoo.classic.tictactoe_v3:env", cwd=tmp_path, code=2)
+    assert "take turns" in refusal
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", ["minigrid_sequence", "atari_sequence", "mujoco_shifts"])

@@ -45,8 +45,8 @@ def _options(
         print(SOFTWARE)
         raise typer.Exit
     # Simulators run in other processes, and their advice must name a setting as it is typed here.
-    is_run = context.invoked_subcommand == "run"
-    os.environ["WORLDBRIDGE_SETTING_PREFIX"] = "--set env.kwargs." if is_run else "--set "
+    has_document = context.invoked_subcommand in ("run", "play")
+    os.environ["WORLDBRIDGE_SETTING_PREFIX"] = "--set env.kwargs." if has_document else "--set "
 
 
 def main() -> None:

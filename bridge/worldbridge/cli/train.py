@@ -1,11 +1,14 @@
 """`worldbridge train`"""
 
 import itertools
+import math
+import os
 import re
+import shlex
 import signal
 import threading
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,8 +17,12 @@ from worldbridge.cli.target import Plugins, Settings, Target, is_address, reachi
 from worldbridge.cli.terminal import plain
 from worldbridge.protocol.errors import InvalidInput
 
+if TYPE_CHECKING:
+    from worldbridge.train.running.stopping import StopRequest
+
 _DEFAULT_STEPS = 1_000_000
 _STEPS_UNTIL_STOPPED = 1_000_000_000
+_SAYS_NOTHING = re.compile(r"((\.py)?:(make|(make_|parallel_|raw_)?env)|[/\\]project\.godot)$")
 
 
 def train(
@@ -27,10 +34,25 @@ def train(
         ),
     ] = None,
     minutes: Annotated[float | None, typer.Option(help="Stop after so long.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Of the worlds and the learner.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Of the worlds and the learner.", show_default="0")
+    ] = None,
     output_dir: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the run's folder goes.")
     ] = Path("runs"),
+    document: Annotated[
+        Path | None,
+        typer.Option(
+            "--config",
+            metavar="FILE",
+            help="Keep the chosen settings here, to be edited. If it exists, train as it says.",
+            show_default="a new one in the run's folder",
+        ),
+    ] = None,
+    stop_on_input: Annotated[
+        bool,
+        typer.Option("--stop-on-input", help="Save and stop at a line, or the end, of the input."),
+    ] = False,
     settings: Settings = None,
     plugin: Plugins = None,
 ) -> None:
@@ -49,33 +71,67 @@ def train(
     env |= {"kwargs": parse_settings(settings)} if settings else {}
     observations, actions, agents = _ask_spaces(world, settings, plugin)
     name = _free_name(output_dir, world)
-    count = steps or (_STEPS_UNTIL_STOPPED if minutes else _DEFAULT_STEPS)
-    text = suggest_document(env, observations, actions, agents, count, {"name": name, "seed": seed})
-    config, folder = ExperimentConfig.from_yaml(text), output_dir / name
-    document = folder / "experiment.yaml"
-    try:
-        folder.mkdir(parents=True)
-        document.write_text(text, "utf-8")
-    except OSError as error:
-        raise InvalidInput(f"cannot write {document}: {error.strerror}.") from None
-    print(f"training ppo on {plain(world)}, as {document} says", flush=True)
+    folder, run = output_dir / name, {"name": name, "seed": seed or 0}
+    document = document or folder / "experiment.yaml"
+    count = steps or (_STEPS_UNTIL_STOPPED if minutes else None)
+    if not document.exists():
+        chosen = suggest_document(env, observations, actions, agents, count or _DEFAULT_STEPS, run)
+        _write(document, chosen)
+    # What the command line says holds for a document that an earlier run wrote, too.
+    changes = {f"env.{route}": env.get(route) for route in ("id", "launch", "address")}
+    changes |= {f"env.kwargs.{key}": value for key, value in env.get("kwargs", {}).items()}
+    changes |= {"env.per_agent": bool(agents) or None, "run.name": name, "run.trace_path": None}
+    changes |= {} if seed is None else {"run.seed": seed}
+    config = ExperimentConfig.from_file(document, changes)
+    rows = config.rollout.num_envs * (agents or 1)
+    if count:
+        config = config.updated({"rollout.total_steps": math.ceil(count / rows)})
+    algorithm = plain(config.algorithm.name)
+    print(f"training {algorithm} on {plain(world)}, as {document} says", flush=True)
 
-    rows, total = agents or config.rollout.num_envs, config.rollout.total_steps
-    report = ReturnReport(None if count == _STEPS_UNTIL_STOPPED else total, 20, rows)
+    total = config.rollout.total_steps
+    report = ReturnReport(None if total * rows >= _STEPS_UNTIL_STOPPED else total, 20, rows)
     stop = StopRequest()
     timer = threading.Timer((minutes or 0) * 60, stop.set, [signal.SIGINT])
     timer.daemon = True
     if minutes:
         timer.start()
+    listener = threading.Thread(target=_stop_on_input, args=[stop], daemon=True)
+
+    def on_progress(_steps: int) -> None:
+        # Not sooner: on Windows, a thread that waits for input can hang the learner's imports.
+        if stop_on_input and listener.ident is None:
+            listener.start()
+
     with stop.on_signals():
         result = run_experiment(
-            config, output_dir, plugins=plugin or (), on_event=report, stop=stop
+            config,
+            output_dir,
+            plugins=plugin or (),
+            on_progress=on_progress,
+            on_event=report,
+            stop=stop,
         )
     timer.cancel()
-    print(f"watch it with: worldbridge play {folder}")
+    if result.status == "ended_early":
+        typer.echo(plain(result.reason), err=True)
+    print(f"watch it with: worldbridge play {shlex.quote(str(folder))}")
     print(f"{result.steps * rows} steps in {result.seconds:.1f}s: {describe_return(result)}")
     if stop.signal == signal.SIGTERM:
         raise typer.Exit(128 + stop.signal)
+
+
+def _write(document: Path, text: str) -> None:
+    try:
+        document.parent.mkdir(parents=True, exist_ok=True)
+        document.write_text(text, "utf-8")
+    except OSError as error:
+        raise InvalidInput(f"cannot write {document}: {error.strerror}.") from None
+
+
+def _stop_on_input(stop: "StopRequest") -> None:
+    os.read(0, 1)
+    stop.set(signal.SIGINT)
 
 
 def _ask_spaces(
@@ -87,6 +143,11 @@ def _ask_spaces(
 
     with reaching(world, settings, plugins, {}) as endpoint:
         description = ask_description(endpoint)
+    if description.multi_agent and description.takes_turns:
+        raise InvalidInput(
+            f"the agents of {world} take turns, and train needs all to act at every step. Wrap it "
+            "as a world of one agent with a fixed opponent, or write a loop over launch_parallel."
+        )
     agents = Agents(description)
     count = len(agents.names) if description.multi_agent else None
     return agents.observation_layouts[0].space, agents.action_layouts[0].space, count
@@ -94,7 +155,8 @@ def _ask_spaces(
 
 def _free_name(output_dir: Path, world: str) -> str:
     """A folder of its own for each run, named after the world."""
-    last = world if is_address(world) else re.split(r"[:/\\]", world.rstrip("/\\"))[-1]
+    named = _SAYS_NOTHING.sub("", world.rstrip("/\\"))
+    last = world if is_address(world) else re.split(r"[:/\\]", named)[-1]
     stem = re.sub(r"[^\w-]+", "-", last).strip("-")[:60] or "world"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if not (output_dir / name).exists())

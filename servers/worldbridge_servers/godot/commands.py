@@ -6,14 +6,11 @@ from typing import Annotated
 import typer
 
 app = typer.Typer(
-    help="Put the addon into a Godot project, train on it, and put the policy in the game.",
+    help="Put the addon, a schema or a trained policy into a Godot project.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 ProjectOption = Annotated[Path, typer.Option(help="The folder that holds project.godot.")]
-SceneOption = Annotated[
-    str | None, typer.Option(help="The scene to play.", show_default="the main scene")
-]
 
 
 @app.command()
@@ -45,47 +42,6 @@ def schema(
     from worldbridge_servers.godot.schema import write_schema
 
     print(write_schema(file, Project.at(project), output))
-
-
-@app.command()
-def train(
-    project: Annotated[Path, typer.Argument(help="The folder that holds project.godot.")],
-    scene: SceneOption = None,
-    steps: Annotated[
-        int | None, typer.Option(min=1, help="Steps of each game.", show_default="the document's")
-    ] = None,
-    stop_on_input: Annotated[
-        bool,
-        typer.Option("--stop-on-input", help="Save and stop at a line, or the end, of the input."),
-    ] = False,
-) -> None:
-    """Train a scene as training/SCENE.yaml says, which is written first if it is missing.
-
-    Example: worldbridge godot train my_game --steps 50000
-    """
-    from worldbridge_servers.godot.project import Project
-    from worldbridge_servers.godot.training import train_scene
-
-    raise typer.Exit(not train_scene(Project.at(project), scene, steps, stop_on_input))
-
-
-@app.command()
-def watch(
-    run: Annotated[Path, typer.Argument(help="A run: its folder, trace or checkpoint.")],
-    project: ProjectOption = Path(),
-    scene: SceneOption = None,
-    episodes: Annotated[
-        int | None, typer.Option(min=1, help="Stop after these.", show_default="until it is closed")
-    ] = None,
-) -> None:
-    """Watch a trained policy play in a window, and print each episode's return.
-
-    Example: worldbridge godot watch my_game/training/main/run-1.checkpoint --project my_game
-    """
-    from worldbridge_servers.godot.project import Project
-    from worldbridge_servers.godot.watching import watch_run
-
-    watch_run(run, Project.at(project), scene, episodes)
 
 
 @app.command()

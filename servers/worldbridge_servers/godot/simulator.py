@@ -35,7 +35,10 @@ _NO_WINDOW = ["--headless", "--no-window"]
 _EMPTY_LOG_REQUEST = "worldbridge: the log is full"
 _MOST_LOG_BYTES = 64 * 2**20
 _COLOR = re.compile(r"\x1b\[[0-9;]*m")
+# Godot 4 follows each warning with the calls that led to it, most of them ours.
+_OUR_FRAME = re.compile(rf"\[\d+\] \S+ \(res://{ADDON}/")
 _NOISE = (
+    "GDScript backtrace (most recent call first):",
     "Godot Engine v",
     "OpenGL ",
     "Async. shader compilation",
@@ -74,15 +77,22 @@ class GodotSimulator(Simulator):
     def start_worker(self, render_mode: str) -> Worker:
         if self._tasked:
             return self._tasked.start_worker(render_mode)
-        draws = self._settings.window or not self._settings.headless or render_mode != ""
+        window = self._settings.window or render_mode == "human"
+        draws = window or not self._settings.headless or render_mode != ""
+        has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+        if draws and sys.platform == "linux" and not has_screen:
+            raise InvalidInput(
+                "Godot needs a screen to draw, and there is none here (DISPLAY). Put xvfb-run -a "
+                "before the command."
+            )
         # One frame for each physics tick, in every mode. The addon keeps a window to real time.
         flags = ["--fixed-fps", str(self._tick_rate), *([] if draws else _NO_WINDOW)]
-        if not self._settings.window:
+        if not window:
             flags += ["--disable-render-loop", "--audio-driver", "Dummy"]
         one_core = self._one_core and not draws
         features = [LAUNCHED_FEATURE, *([ONE_CORE_FEATURE] if one_core else [])]
         environment = self._environment | {
-            "WORLDBRIDGE_DRAWS": "window" if self._settings.window else "hidden" if draws else "",
+            "WORLDBRIDGE_DRAWS": "window" if window else "hidden" if draws else "",
             "GODOT_EDITOR_CUSTOM_FEATURES": ",".join(features),
         }
         return _GodotProcess(self.name, [*self._command, *flags], environment, one_core)
@@ -173,7 +183,8 @@ class _GodotProcess(WorkerProcess):
         if self._failure:
             return False
         text = _COLOR.sub("", line).strip()
-        return bool(text) and not text.startswith(_NOISE) and "still in use at exit" not in text
+        is_noise = text.startswith(_NOISE) or "still in use at exit" in text
+        return bool(text) and not is_noise and not _OUR_FRAME.match(text)
 
     def _check_log_size(self) -> None:
         """The addon has the log emptied between steps, so only one endless step gets this far."""

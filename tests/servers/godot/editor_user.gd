@@ -29,7 +29,7 @@ func _ready() -> void:
 	_report([agent.input_actions, agent.reward_sources, agent.end_signals])
 	_report(rays.get_child(0, true)._lines.size())
 	EditorInterface.mark_scene_as_unsaved()
-	dock.steps.value = 1000
+	dock.steps.value = 3000
 	for job: String in ["Check", "Train", "Export"]:
 		dock.buttons[job].pressed.emit()
 		await dock.command.finished

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import imageio_ffmpeg
 import pytest
 
 from tests.servers.godot.projects import ROOT, command, godot
@@ -58,20 +59,25 @@ def test_a_training_that_is_stopped_keeps_a_policy_that_can_be_watched(coin_dash
     command("godot", "install", coin_dash)
     scene = (ROOT / "examples/godot/coin_dash_agent.tscn").read_text()
     (coin_dash / "agent.tscn").write_text(scene.replace("max_steps = 300", "max_steps = 5"))
-    refused = command("godot", "train", coin_dash, "--scene", "nowhere.tscn")
-    assert (refused.returncode, "no scene res://nowhere.tscn" in refused.stderr) == (2, True)
+    world, runs = f"godot:{coin_dash}", coin_dash / "training"
+    refused = command("train", world, "--set", "scene=nowhere.tscn", "--output-dir", runs)
+    assert "res://nowhere.tscn" in refused.stderr
+    assert not runs.exists()
 
-    arguments = ["godot", "train", coin_dash, "--scene", "agent.tscn", "--stop-on-input"]
+    arguments = ["train", world, "--set=scene=agent.tscn", "--output-dir", runs, "--stop-on-input"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-m", "worldbridge", *arguments], **pipes) as training:
-        assert re.match(r"step \d+ of 50000: return \d", training.stdout.readline())
+        assert any(re.match(r"step \d+ of 1000000: return \d", line) for line in training.stdout)
         rest = training.communicate("\n")[0]
-    checkpoint = coin_dash / "training/agent/run-1.checkpoint"
-    assert (training.returncode, rest.splitlines()[-1]) == (0, f"saved {checkpoint}")
-    assert "step 50000" not in rest
+    assert training.returncode == 0
+    assert "step 1000000" not in rest
 
-    watched = command("godot", "watch", checkpoint, "--project", coin_dash, "--episodes", "2")
-    assert re.findall(r"episode (\d): return", watched.stdout) == ["1", "2"], watched.stderr
+    moved = coin_dash.rename(coin_dash.with_name("moved"))
+    play = ["play", moved / "training", "--set", f"env.launch=godot:{moved}", "--episodes", 2]
+    watched, filmed = command(*play), command(*play, "--video", moved / "a.mp4")
+    assert re.findall(r"episode (\d): .* in 5 steps", watched.stdout) == ["1", "2"], watched.stderr
+    assert filmed.stdout == watched.stdout
+    assert imageio_ffmpeg.count_frames_and_secs(moved / "a.mp4")[0] == 12
 
 
 def test_the_installed_godot_can_start_itself_as_the_play_button_does(own_game):

@@ -139,6 +139,17 @@ def test_csharp_is_built_before_a_launch_whenever_it_has_changed(own_game, tmp_p
     assert builds_after("second") == 4
 
 
+def test_a_warning_is_passed_on_with_the_games_own_calls_alone(own_game, capfd):
+    script = "func set_action(_action):\n    push_warning('low fuel')\n"
+    own_game.add_agent("warns", script + "func get_data(_request, _storage):\n    return [0]\n")
+    with own_game.launch("warns") as env:
+        env.reset()
+        env.step(0)
+    shown = capfd.readouterr().err
+    assert "low fuel" in shown
+    assert "addons/worldbridge" not in shown
+
+
 def test_a_macos_bundles_program_is_not_its_hidden_file(tmp_path):
     folder = tmp_path / "Godot.app/Contents/MacOS"
     folder.mkdir(parents=True)

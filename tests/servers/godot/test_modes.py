@@ -51,6 +51,13 @@ def test_a_slow_trainer_sees_the_same_numbers_in_every_mode(game, display):
 
 
 @only_godot_4
+def test_drawing_with_no_screen_is_refused_with_the_way_out(game, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    with pytest.raises(worldbridge.InvalidInput, match="xvfb-run"):
+        worldbridge.launch(game.world, render_mode="rgb_array")
+
+
 def test_an_enabler_wakes_its_node_only_on_the_screen(own_game):
     own_game.write("walker.gd", "extends Node2D\nfunc _process(_delta):\n    position.x += 100\n")
     agent = {"script": "addons/worldbridge/rl_agent.gd", "input_actions": ["ui_left"]}

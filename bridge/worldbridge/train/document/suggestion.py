@@ -13,6 +13,7 @@ from worldbridge.train.learners.adapter import NUMERIC_SPACES, find_leaves, is_i
 
 _WORLDS = 8
 _GAMES = 4  # Each is a process of its own.
+_GAMES_OF_SEVERAL_AGENTS = 2
 _PICTURE_SIDE = 84
 _ATARI = re.compile(r"(ale_py:|ALE/)")
 _HEADING = (
@@ -45,7 +46,10 @@ def suggest_document(
         run: The `run` section.
     """
     env, name = dict(env), env.get("launch", "")
-    worlds = 1 if agents or "address" in env else _GAMES if name.startswith("godot:") else _WORLDS
+    if name.startswith("godot:"):
+        worlds = _GAMES_OF_SEVERAL_AGENTS if agents else _GAMES
+    else:
+        worlds = 1 if agents or "address" in env or name.startswith("attach:") else _WORLDS
     wrappers, observation_space = _wrappers(observation_space, bool(_ATARI.match(name)))
     if agents:
         env["per_agent"] = True
@@ -60,7 +64,7 @@ def suggest_document(
         isinstance(leaf.space, spaces.Box) for leaf in find_leaves(action_space, "action")
     )
     params = _PARAMS["pictures" if has_pictures else "numbers" if has_numbers else "choices"]
-    rollout = {"num_envs": worlds, "total_steps": math.ceil(steps / (agents or worlds))}
+    rollout = {"num_envs": worlds, "total_steps": math.ceil(steps / (worlds * (agents or 1)))}
     document = {
         "env": env,
         "algorithm": {"name": "ppo", "params": params},

@@ -53,7 +53,7 @@ static func description(scene, parameters: PoolByteArray, data_keys: Array, can_
 	for key in data_keys:
 		fields += _Wire.text(10, str(key))
 	if can_render:
-		fields += _Wire.text(11, "rgb_array")
+		fields += _Wire.text(11, "human") + _Wire.text(11, "rgb_array")
 	var metadata := {
 		"render_fps": float(scene.tick_rate) / scene.repeat_action,
 		"repeat_action": scene.repeat_action,

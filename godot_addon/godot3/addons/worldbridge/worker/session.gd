@@ -3,6 +3,7 @@ extends Reference
 
 enum Call { STEP = 1, RESET, OPEN, CONFIGURE, GET_DATA, RENDER, GET_STATE, SET_STATE }
 
+const _Advice = preload("../scene/advice.gd")
 const _Compat = preload("../engine.gd")
 const _Episodes = preload("episodes.gd")
 const _Queries = preload("queries.gd")
@@ -115,11 +116,13 @@ func _open(fields: Dictionary):
 		text = text % [version, _Messages.SOFTWARE, _Messages.PROTOCOL_VERSION, side]
 		return _Messages.error(_Messages.Fault.REFUSED, text)
 	var render_mode := _Wire.get_bytes(fields, 3).get_string_from_utf8()
-	_renders = render_mode != ""
-	if _renders and render_mode != "rgb_array":
-		return _invalid("a Godot scene has no render mode '%s'. Use 'rgb_array'." % render_mode)
-	if _renders and not _Compat.has_display():
-		return _invalid("rendering needs a display, and this Godot is headless.")
+	_renders = render_mode == "rgb_array"
+	if not render_mode in ["", "human", "rgb_array"]:
+		var text := "a Godot scene has no render mode '%s'. Use 'human' or 'rgb_array'."
+		return _invalid(text % render_mode)
+	if render_mode != "" and not _Compat.has_display():
+		var text := "rendering needs a display, and this Godot is headless. Name one that draws: %s."
+		return _invalid(text % _Advice.setting("godot", "PATH"))
 	if not _errors.can_see_errors():
 		var unseen := "script errors would go unseen: turn on the project setting Enable File Logging."
 		return _Messages.error(_Messages.Fault.REFUSED, unseen)

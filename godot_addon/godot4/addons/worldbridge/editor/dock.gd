@@ -16,7 +16,9 @@ const _JOBS = {
 const _VERDICT_COLORS = {
 	"ok": &"success_color", "warn": &"warning_color", "FAIL": &"error_color", "error:": &"error_color"
 }
+const _FOLDER = "res://training"
 const _MOST_LINES = 500
+const _MOST_EPISODES = 1000
 
 var buttons := {}
 var steps := SpinBox.new()
@@ -47,11 +49,11 @@ func _init(undo_redo: EditorUndoRedoManager = null) -> void:
 		row.add_child(button)
 		buttons[job] = button
 	steps.prefix = "Steps:"
-	steps.tooltip_text = "How long to train: the steps of each game that is played at once."
+	steps.tooltip_text = "How long to train: the steps of all the agents together."
 	steps.min_value = 1000
 	steps.max_value = 100_000_000
 	steps.step = 1000
-	steps.value = 50_000
+	steps.value = 200_000
 	for label: Label in [status, warnings]:
 		label.autowrap_mode = TextServer.AUTOWRAP_WORD_SMART
 		label.custom_minimum_size.x = 100
@@ -104,6 +106,7 @@ func _on_pressed(job: String) -> void:
 	chart.visible = job == "Train" or (job != "Check" and not chart.points.is_empty())
 	if job == "Train":
 		chart.clear()
+		_make_folder()
 	for each: String in buttons:
 		buttons[each].disabled = each != job
 	buttons[job].text = "Stop"
@@ -112,16 +115,21 @@ func _on_pressed(job: String) -> void:
 
 func _arguments(job: String) -> PackedStringArray:
 	var project := ProjectSettings.globalize_path("res://")
+	var world := "godot:" + project
+	var scene := "scene=" + JSON.stringify(_scene_path)
+	var runs := ProjectSettings.globalize_path(_runs_of(_scene_path))
 	var run := ProjectSettings.globalize_path(_latest_run(_scene_path))
 	match job:
 		"Check":
-			return ["check", "godot:" + project, "--set", "scene=" + JSON.stringify(_scene_path)]
+			return ["check", world, "--set", scene]
 		"Train":
 			steps.apply()
-			var length := "--steps=%d" % steps.value
-			return ["godot", "train", project, "--scene", _scene_path, length, "--stop-on-input"]
+			var files := ["--config", runs + ".yaml", "--output-dir", runs]
+			return ["train", world, "--set", scene, "--steps=%d" % steps.value, "--stop-on-input"] + files
 		"Watch":
-			return ["godot", "watch", run, "--project", project, "--scene", _scene_path]
+			# The project may have moved since the run. An exported policy is greedy too.
+			var moved := "env.launch=" + JSON.stringify(world)
+			return ["play", run, "--set", moved, "--greedy", "--episodes=%d" % _MOST_EPISODES]
 	var policy := "--name=" + _name_of(_scene_path)
 	return ["godot", "export", run, "--project", project, policy, "--replace"]
 
@@ -197,17 +205,30 @@ static func _is_saved(node: Node, scene: Node) -> bool:
 	return node == scene or node.owner == scene or scene.is_editable_instance(node.owner)
 
 
-# As `worldbridge godot train` names a scene's document and the folder of its runs.
 static func _name_of(scene_path: String) -> String:
 	var name_in_project := scene_path.trim_prefix("res://").get_basename()
 	return RegEx.create_from_string("[^A-Za-z0-9_-]").sub(name_in_project, "_", true)
 
 
+static func _runs_of(scene_path: String) -> String:
+	return _FOLDER.path_join(_name_of(scene_path))
+
+
 static func _latest_run(scene_path: String) -> String:
-	var folder := "res://training/" + _name_of(scene_path)
-	var latest := 0
-	if DirAccess.dir_exists_absolute(folder):
-		for file: String in DirAccess.get_files_at(folder):
-			if file.begins_with("run-") and file.ends_with(".checkpoint"):
-				latest = maxi(latest, int(file.trim_prefix("run-")))
-	return "" if latest == 0 else "%s/run-%d.checkpoint" % [folder, latest]
+	var runs := _runs_of(scene_path)
+	var latest := ""
+	var latest_time := 0
+	if DirAccess.dir_exists_absolute(runs):
+		for folder: String in DirAccess.get_directories_at(runs):
+			for file: String in DirAccess.get_files_at(runs.path_join(folder)):
+				var path := runs.path_join(folder).path_join(file)
+				if file.ends_with(".checkpoint") and FileAccess.get_modified_time(path) >= latest_time:
+					latest = path
+					latest_time = FileAccess.get_modified_time(path)
+	return latest
+
+
+# Only a new one is hidden from the editor's imports: another may be the game's own.
+static func _make_folder() -> void:
+	if not DirAccess.dir_exists_absolute(_FOLDER) and DirAccess.make_dir_absolute(_FOLDER) == OK:
+		FileAccess.open(_FOLDER.path_join(".gdignore"), FileAccess.WRITE)
