@@ -14,7 +14,7 @@ from gymnasium.wrappers.vector import DictInfoToList
 import worldbridge
 from tests.plain_server import plain_server
 from tests.worlds import TROUBLE, Echo, Troubled, Windy, every_space
-from worldbridge import InvalidInput, SimulatorError, SimulatorTimeout
+from worldbridge import InvalidInput, SimulatorDied, SimulatorError, SimulatorTimeout
 
 WORLDS = {
     "cartpole": partial(gym.make, "CartPole-v1", max_episode_steps=6),
@@ -120,8 +120,9 @@ def test_a_pool_says_what_is_out_of_order_and_starts_again_after_an_error():
                 pool.send([0, 0], ids)
         with pytest.raises(InvalidInput, match="list of integers"):
             pool.send([0, 0], [0.0, 1.0])
-        with pytest.raises(InvalidInput, match="a batch of 2"):
-            pool.send([0], second)
+        for actions in ([0], dict.fromkeys(second.tolist(), 0)):
+            with pytest.raises(InvalidInput, match="a batch of 2"):
+                pool.send(actions, second)
         with pytest.raises(InvalidInput, match="no one moment"):
             pool.get_state()
         assert pool.recv()[-1]["env_id"].tolist() == first.tolist()
@@ -130,8 +131,25 @@ def test_a_pool_says_what_is_out_of_order_and_starts_again_after_an_error():
         with pytest.raises(InvalidInput, match="call async_reset first"):
             pool.recv()
         assert pool.reset()[0].tolist() == [[0], [0]]
+    assert pool.closed
     with pytest.raises(worldbridge.ConnectionFailed, match="closed"):
         pool.recv()
+
+
+def test_after_an_error_or_a_death_a_pool_tells_of_that_and_of_nothing_stale():
+    with worldbridge.launch_vector(Troubled, 2, batch_size=2, workers=2) as pool:
+        pool.reset()
+        pool.send([TROUBLE["raise"]] * 2)
+        with pytest.raises(SimulatorError, match="the pole fell"):
+            pool.recv()
+        assert pool.get_attr("key") == ("secret",) * 2
+        pool.reset()
+        pool.send([TROUBLE["die"]], [1])
+        with pytest.raises(SimulatorDied, match="code 7"):
+            pool.get_attr("key")
+        for call in (pool.recv, pool.async_reset, partial(pool.send, [0], [0])):
+            with pytest.raises(SimulatorDied, match="code 7"):
+                call()
 
 
 def test_make_vec_gives_a_pool_across_servers(worldbridge_server):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -48,11 +49,7 @@ class Dispatcher:
         steps = self._steps
         requests = [steps.reset_request(*each, seeds, options) for each in steps.rows.items()]
         self.has_started, self._queued = False, {}
-        while self._calls:
-            try:
-                self.collect(wait=True)
-            except (SimulatorError, InvalidInput):
-                continue
+        self.settle()
         self.ready.clear()
         steps.results.forget_infos()
         for (session, rows), request in zip(steps.rows.items(), requests, strict=True):
@@ -98,7 +95,9 @@ class Dispatcher:
     def settle(self) -> None:
         """Wait until every action that was given has been taken. The results stay `ready`."""
         while self._calls and not any(session.has_ended for session in self._calls):
-            self.collect(wait=True)
+            # After a failure, what the other calls give is dropped, and so are their errors.
+            with suppress(*(() if self.has_started else (SimulatorError, InvalidInput))):
+                self.collect(wait=True)
 
     def _send(self, session: Session, name: str, rows: Sequence[int], request: bytes) -> None:
         session.send(request, name)

@@ -84,7 +84,8 @@ class Agents:
             each = list(iterate(space, actions))
         except (TypeError, KeyError, IndexError, ValueError, CustomSpaceError):
             each = []
-        if len(each) != rows:
+        # Iterating a dict of actions by world would take its keys for the actions.
+        if len(each) != rows or (isinstance(actions, Mapping) and isinstance(layout, ArrayLayout)):
             raise InvalidInput(f"the actions must be a batch of {rows}: {space}")
         return each
 

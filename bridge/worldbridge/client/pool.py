@@ -49,6 +49,7 @@ class RemotePool(Remote, BatchAttributes):
         self._unanswered: set[int] = set()
         """The worlds that `recv` gave, and that have had no action since."""
         self._last_batch: list[int] = []
+        self.closed = False
 
     def async_reset(self, *, seed: Seeds = None, options: Options = None) -> None:
         """Start to reset every world, and return at once.
@@ -155,6 +156,7 @@ class RemotePool(Remote, BatchAttributes):
 
     def close(self, terminate: bool = False) -> None:
         """Close the worlds. With `terminate`, one that is in a call is not waited for."""
+        self.closed = True
         self._worlds.close(at_once=terminate)
 
     def __enter__(self) -> Self:
@@ -167,8 +169,9 @@ class RemotePool(Remote, BatchAttributes):
         return per_world
 
     def _claim(self) -> None:
-        if self._worlds.is_closed:
-            self._worlds.sessions[0].refuse()
+        for session in self._worlds.sessions:
+            if session.has_ended:
+                session.refuse()
         if not self._worlds.in_use.acquire(False):
             raise InvalidInput(TWO_THREADS)
 
