@@ -1,5 +1,6 @@
 import collections
 import contextlib
+import time
 from functools import partial
 
 import gymnasium as gym
@@ -104,6 +105,21 @@ def test_the_others_go_on_while_one_world_is_stuck_until_its_deadline(lane):
             step_until_it_fails()
         assert served[stuck] == 0
         assert served[other] > 20
+
+
+def test_a_death_is_raised_though_the_others_always_have_a_batch_ready(lane):
+    with worldbridge.launch_vector(Troubled, 2, batch_size=1, lane=lane, timeout=1000) as pool:
+        pool.reset()
+        pool.send([TROUBLE["die"]])
+
+        def step_until_it_fails():
+            while True:
+                pool.recv()
+                pool.send([0])
+                time.sleep(0.002)
+
+        with pytest.raises(SimulatorDied, match="code 7"):
+            step_until_it_fails()
 
 
 def test_a_pool_says_what_is_out_of_order_and_starts_again_after_an_error():

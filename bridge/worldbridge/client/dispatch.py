@@ -1,5 +1,6 @@
 """Keeps each session of a pool busy with whichever of its worlds have an action."""
 
+import copy
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from worldbridge.client.episodes import Actions
 from worldbridge.client.session import SECONDS_BETWEEN_CHECKS, Session
 from worldbridge.client.stepping import BatchSteps
 from worldbridge.protocol.errors import BridgeError, InvalidInput, SimulatorError
+from worldbridge.transport.shared_memory import can_spin_for, spin_for_any
 from worldbridge.transport.waiting import wait_for_any
 
 # If this process was suspended, a response may still be on its way through gRPC's threads.
@@ -36,6 +38,7 @@ class Dispatcher:
         self._steps, self._timeout = steps, timeout
         self._session_of = [session for session, rows in steps.rows.items() for _ in rows]
         self._by_transport = {session.transport: session for session in steps.rows}
+        self._spins, self._next_check = all(map(can_spin_for, self._by_transport)), 0.0
         self._calls: dict[Session, _Call] = {}
         self._queued: dict[Session, dict[int, Any]] = {}
         self._are_arrays = True
@@ -59,13 +62,14 @@ class Dispatcher:
         self.has_started = True
 
     def step(self, rows: list[int], actions: Actions) -> None:
-        """Start to step these rows, or queue their actions. The actions must be our own copy."""
-        self._are_arrays = isinstance(actions, np.ndarray) and (
-            self._are_arrays or not self._queued
-        )
-        for row, action in zip(rows, actions, strict=True):
-            self._queued.setdefault(self._session_of[row], {})[row] = action
+        """Start to step these rows, or queue their actions."""
+        session = self._session_of[rows[0]]
+        own = self._steps.rows[session]
         try:
+            if session not in self._calls and rows == list(own):
+                self._send(session, "step", own, self._steps.step_request(session, own, actions))
+                return
+            self._queue(rows, actions)
             for session in [each for each in self._queued if each not in self._calls]:
                 self._send_queued(session)
         except BaseException as error:
@@ -77,17 +81,21 @@ class Dispatcher:
         try:
             while self._calls:
                 transports = [session.transport for session in self._calls]
-                answered = wait_for_any(transports, SECONDS_BETWEEN_CHECKS * wait)
+                answered = spin_for_any(transports, wait) if self._spins else []
+                if not (answered or (self._spins and not wait)):
+                    answered = wait_for_any(transports, SECONDS_BETWEEN_CHECKS * wait)
                 for transport in answered:
                     self._receive(self._by_transport[transport])
-                oldest, call = next(iter(self._calls.items()), (None, None))
-                if oldest and call and monotonic() > call.due:
-                    self._receive(oldest, _GRACE_SECONDS)
-                elif wait and not answered:
+                if (now := monotonic()) > self._next_check:
+                    self._next_check = now + SECONDS_BETWEEN_CHECKS
                     for session in self._steps.rows:
                         session.require_alive()
-                    continue
-                break
+                oldest, call = next(iter(self._calls.items()), (None, None))
+                if oldest and call and now > call.due:
+                    self._receive(oldest, _GRACE_SECONDS)
+                    break
+                if answered or not wait:
+                    break
         except BaseException as error:
             self._give_up(error)
             raise
@@ -102,6 +110,14 @@ class Dispatcher:
     def _send(self, session: Session, name: str, rows: Sequence[int], request: bytes) -> None:
         session.send(request, name)
         self._calls[session] = _Call(name, rows, monotonic() + self._timeout)
+
+    def _queue(self, rows: list[int], actions: Actions) -> None:
+        is_array = isinstance(actions, np.ndarray)
+        self._are_arrays = is_array and (self._are_arrays or not self._queued)
+        # Copied, since the caller goes on to reuse its arrays.
+        kept = actions.copy() if is_array else copy.deepcopy(actions)
+        for row, action in zip(rows, kept, strict=True):
+            self._queued.setdefault(self._session_of[row], {})[row] = action
 
     def _send_queued(self, session: Session) -> None:
         queued, own = self._queued.pop(session), self._steps.rows[session]

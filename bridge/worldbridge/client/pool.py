@@ -1,6 +1,5 @@
 """Many remote worlds, of which the first that are ready come back."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
@@ -49,6 +48,7 @@ class RemotePool(Remote, BatchAttributes):
         self._unanswered: set[int] = set()
         """The worlds that `recv` gave, and that have had no action since."""
         self._last_batch: list[int] = []
+        self._every_row = np.ones(batch_size, np.bool_)
         self.closed = False
 
     def async_reset(self, *, seed: Seeds = None, options: Options = None) -> None:
@@ -95,7 +95,7 @@ class RemotePool(Remote, BatchAttributes):
             self._unanswered.update(rows)
             where, arrays = np.array(rows), results.arrays
             info = results.merged_infos(self.infos_as_given, rows)
-            info["env_id"], info["_env_id"] = where.astype(np.int32), np.ones(size, np.bool_)
+            info["env_id"], info["_env_id"] = where.astype(np.int32), self._every_row.copy()
             scores = arrays.rewards[where], arrays.terminated[where], arrays.truncated[where]
             return results.observations.batch(COPY, rows), *scores, info
         finally:
@@ -120,9 +120,7 @@ class RemotePool(Remote, BatchAttributes):
                 )
             each = self._agents.split(actions, self.action_space, len(rows))
             self._unanswered.difference_update(rows)
-            # They may wait in a queue, while the caller goes on to reuse its arrays.
-            own = each.copy() if isinstance(each, np.ndarray) else copy.deepcopy(each)
-            self._dispatcher.step(rows, own)
+            self._dispatcher.step(rows, each)
         finally:
             self._worlds.in_use.release()
 

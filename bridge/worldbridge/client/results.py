@@ -54,7 +54,9 @@ class Observations:
         """All rows, with `take` of each array that is in the records, or else a copy of `rows`."""
         samples, layout = self.samples, self._layout
         if not samples:
-            return layout.batch(self.records, take if rows is None else lambda each: each[rows])
+            return layout.batch(
+                self.records, take if rows is None else lambda each: each.take(rows, 0)
+            )
         # `stack` copies regular samples, and leaves irregular ones as they are.
         is_copied = self.records is not None or _stacks_by_copying(layout.space)
         each = [

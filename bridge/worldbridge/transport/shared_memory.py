@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Sequence
 from functools import partial
 from time import perf_counter
+from typing import Any
 
 from worldbridge.protocol.buffer import Buffer
 from worldbridge.protocol.errors import ProtocolError
@@ -177,6 +178,25 @@ class SharedMemoryTransport(SocketTransport):
             self._file.truncate(1 << (size - 1).bit_length())
         self._memory = mmap.mmap(self._file.fileno(), 0)
         self._room = len(self._memory) - _WORDS_BYTES
+
+
+def can_spin_for(transport: object) -> bool:
+    """Whether `spin_for_any` takes it."""
+    return (
+        _STORES_KEEP_ORDER and isinstance(transport, SharedMemoryTransport) and bool(transport.spin)
+    )
+
+
+def spin_for_any(transports: Sequence[Any], wait: bool) -> list[Any]:
+    """Those that have a frame. With `wait`, the first one's spin waits busily for there to be one.
+
+    It reads no socket, so it does not notice a peer's end.
+    """
+
+    def arrived(_: int = 0) -> list[Any]:
+        return [each for each in transports if each._has_arrived(0)]
+
+    return arrived() or (arrived() if wait and transports[0].spin.until(arrived) else [])
 
 
 def nameless_file() -> int:
