@@ -10,9 +10,14 @@ NAMES = [
     *("learners", "devices", "discoveryworld", "godot", "godot_policy"),
 ]
 
-for name in sys.argv[1:] or NAMES:
+chosen, failed = sys.argv[1:] or NAMES, []
+for name in chosen:
     if name not in NAMES:
         sys.exit(f"there is no benchmark {name!r}. {suggest(name, NAMES)}")
+for name in chosen:
     print(f"\n## {name}\n", flush=True)
     # A process each, so that none runs beside another's threads.
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
+        failed.append(name)
+if failed:
+    sys.exit(f"failed: {', '.join(failed)}")

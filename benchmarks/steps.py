@@ -131,13 +131,18 @@ def variants():
         )
         label = f"{name}{f', {count} worlds' * (count > 1)}, each stored once by the caller"
         compare(label, fastest_pufferlib(make, count), partial(launch, make), storing_stepper)
-    make = WORLDS["uneven worlds"]
-    for label, size in ("in lockstep", None), ("as a pool of 8 at a time", 8):
-        launch = partial(worldbridge.launch_vector, make, 16, batch_size=size)
-        peer = fastest_pufferlib(make, 16, as_pool=bool(size))
-        compare(
-            f"16 uneven worlds {label}", peer, launch, pool_stepper if size else vector_stepper, 1
-        )
+    # Uneven worlds take longer rounds, so that each has many resets.
+    for name, count, size, seconds in [
+        ("uneven worlds", 16, None, 1),
+        ("uneven worlds", 16, 8, 1),
+        ("CartPole", 64, 32, SECONDS_A_ROUND),
+        ("84x84 frames", 16, 8, SECONDS_A_ROUND),
+    ]:
+        make = WORLDS[name]
+        launch = partial(worldbridge.launch_vector, make, count, batch_size=size)
+        peer = fastest_pufferlib(make, count, as_pool=bool(size))
+        label = f"{name}, {count} " + (f"as a pool of {size} at a time" if size else "in lockstep")
+        compare(label, peer, launch, pool_stepper if size else vector_stepper, seconds)
 
 
 def storing_stepper(env):
