@@ -1,5 +1,9 @@
 """Worlds and policies whose scores are known by construction."""
 
+import itertools
+import os
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
@@ -41,12 +45,36 @@ class Task(gym.Env):
 class Keeps(Task):
     """Pays for every step that it has ever taken, whatever the resets."""
 
-    taken = 0
+    def __init__(self, log):
+        super().__init__()
+        self.taken, self.log = 0, Path(log)
+
+    def reset(self, **keywords):
+        with self.log.open("a") as file:
+            print(os.getpid(), file=file)
+        return super().reset(**keywords)
 
     def step(self, action):
         self.taken += 1
         observation, _, *rest = super().step(action)
         return observation, float(self.taken), *rest
+
+
+class Keeping(gym.RewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.steps = itertools.count(1)
+
+    def reward(self, reward):
+        return reward + next(self.steps)
+
+
+class FarGoal(Task):
+    """Pays 1, and ends, once action 1 has been taken `length` times."""
+
+    def step(self, action):
+        self.age += int(action)
+        return 0, float(self.age == self.length), self.age == self.length, False, {}
 
 
 class Lives(Task):
@@ -61,6 +89,10 @@ class Lives(Task):
 
     def step(self, action):
         return super().step(1)
+
+
+class LivesWithoutState(Lives):
+    get_state = set_state = None
 
 
 class Bonus(gym.Wrapper):
@@ -103,6 +135,18 @@ class Knows(StepwiseAlgorithm):
 class Always(StepwiseAlgorithm):
     def act(self, observation):
         return 1
+
+
+class FollowsRegimes(StepwiseAlgorithm):
+    """Takes action 1 while `info` agrees with what it was told."""
+
+    told = "a"
+
+    def on_shift(self, regime):
+        self.told = regime
+
+    def act(self, observation, info):
+        return int(info.get("alias_of", info["regime"]) == self.told)
 
 
 class Counts(StepwiseAlgorithm):

@@ -168,10 +168,48 @@ def test_a_batch_of_probes_takes_one_more_session_of_a_server(tmp_path):
     assert events_of(result.trace_path, "probe")[-1]["scores"]["default"]["episodes"] == 10
 
 
-def test_a_world_that_keeps_something_across_resets_is_new_for_each_score(tmp_path):
-    trace = run_experiment(scripted(world="Keeps"), tmp_path).trace_path
-    scores = [it for line in events_of(trace, "probe") for it in line["scores"].values()]
-    assert {score["mean_reward"] for score in scores} == {25.5}
+@pytest.mark.parametrize(
+    ("route", "wrappers", "worlds"),
+    [("id", [], 1), ("launch", [], 2), ("address", [], 1), ("address", [f"{SCRIPTED}:Keeping"], 2)],
+)
+def test_each_score_has_new_worlds_in_the_processes_of_the_last(tmp_path, route, wrappers, worlds):
+    """Each world and wrapper pays for all the steps it has seen."""
+    log = tmp_path / "processes"
+    with worldbridge.serve(f"{SCRIPTED}:Keeps", log=str(log)) as server:
+        own = {route: f"{SCRIPTED}:Keeps", "kwargs": {"log": str(log)}}
+        env = {"address": server.address} if route == "address" else own
+        config = scripted(probes={"every": 8, "episodes": 2}, rollout__num_envs=worlds)
+        result = run_experiment(config.updated({"env": env | {"wrappers": wrappers}}), tmp_path)
+    scores = [
+        it for line in events_of(result.trace_path, "probe") for it in line["scores"].values()
+    ]
+    mean = 5.5 if worlds == 1 else 3
+    assert {score["mean_reward"] for score in scores} == {mean}
+    assert {score["paid"]["mean_reward"] for score in scores if wrappers} <= {2 * mean}
+    assert len(set(log.read_text().split())) <= 2 * worlds + 1
+
+
+def test_a_world_with_a_time_limit_is_probed_for_whole_episodes_without_auto_reset(tmp_path):
+    config = document("MountainCar-v0", kwargs={"max_episode_steps": 1100}, probes={"episodes": 2})
+    score = last_scores(config, tmp_path)["default"]
+    assert (score["episodes"], score["mean_return"]) == (2, -1100)
+
+
+def test_an_end_that_only_a_trained_policy_reaches_is_found(tmp_path):
+    settings = {"regime": None, "rollout__total_steps": 1600, "probes": {"episodes": 2}}
+    config = scripted("Knows", "FarGoal", length=1500, **settings)
+    probes = events_of(run_experiment(config, tmp_path).trace_path, "probe")
+    scores = [each["scores"]["default"] for each in probes]
+    assert [(each["episodes"], each["mean_return"]) for each in scores] == [(0, 0), (2, 1)]
+
+
+@pytest.mark.parametrize("worlds", [1, 2])
+def test_a_learner_can_tell_an_aliass_original_at_each_shift_and_step(tmp_path, worlds):
+    regimes = schedule(("a", 8, {}), ("b", 8, {}), ("a2", 24, {"alias_of": "a"}))
+    config = scripted("FollowsRegimes", regime=regimes, probes=None, rollout__num_envs=worlds)
+    steps = steps_of(run_experiment(config, tmp_path).trace_path)
+    # The first action of a regime answers the last step of the one before.
+    assert {line["step"] for line in steps if not line["reward"]} == {8, 16}
 
 
 def test_ones_own_loop_probes_whole_episodes_and_clears_the_policys_memory():

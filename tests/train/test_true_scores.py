@@ -8,10 +8,11 @@ import worldbridge
 from tests.train.experiments import document, events_of, schedule, steps_of
 from tests.train.test_probes import SCRIPTED, scripted
 from worldbridge.continual import Recorded, Scheduled
-from worldbridge.evaluate import read_trace, score_traces
+from worldbridge.evaluate import read_columns, read_trace, score_traces
 from worldbridge.train import run_experiment, scalars
 
 CLIP = {"name": "gymnasium.wrappers:ClipReward", "kwargs": {"max_reward": 1}}
+LIVES = "stable_baselines3.common.atari_wrappers:EpisodicLifeEnv"
 SCALED = schedule(("a", 20, {"scale": 4.0}), ("b", 20, {"scale": 0.5}))
 
 
@@ -49,8 +50,7 @@ def test_the_worlds_reward_is_followed_through_any_wrappers(tmp_path, wrappers, 
 
 
 def test_a_lost_life_ends_the_learners_episode_and_not_the_game(tmp_path):
-    lives = "stable_baselines3.common.atari_wrappers:EpisodicLifeEnv"
-    config = scripted(regime=None, env__kwargs={}, env__wrappers=[lives], world="Lives")
+    config = scripted(regime=None, env__kwargs={}, env__wrappers=[LIVES], world="Lives")
     result = run_experiment(config, tmp_path)
     # The wrapper's reset spends one of the six steps after each of two lost lives.
     assert sum(line["terminated"] for line in steps_of(result.trace_path)) == 30
@@ -58,6 +58,38 @@ def test_a_lost_life_ends_the_learners_episode_and_not_the_game(tmp_path):
     scores = score_traces(result.trace_path, signal="episode")
     assert scores.metrics["per_configuration_reward"] == 6
     assert events_of(result.trace_path, "probe")[-1]["scores"]["default"]["mean_return"] == 6
+
+
+def returns_of(result):
+    returns = read_columns(result.trace_path)["episodes"]["return"].tolist()
+    assert (result.episodes, result.mean_return) == (len(returns), np.mean(returns))
+    return set(returns)
+
+
+@pytest.mark.parametrize("stay", [5, 6], ids=["within a life", "on a lost life"])
+def test_a_game_that_a_shift_or_a_break_abandoned_is_part_of_no_score(tmp_path, stay):
+    other = {"simulator": f"{SCRIPTED}:LivesWithoutState"}
+    regimes = schedule(("a", stay, {}), ("b", stay, other), order="cycle")
+    config = scripted(regime=regimes, env__kwargs={}, env__wrappers=[LIVES], world="Lives")
+    assert returns_of(run_experiment(config.updated({"probes": None}), tmp_path / "shift")) == {6}
+
+    config = config.updated({"env.id": other["simulator"], "regime": None, "algorithm": "random"})
+    run_experiment(config.updated({"rollout.total_steps": stay}), tmp_path)
+    resumed = run_experiment(config, tmp_path, resume=True)
+    assert events_of(resumed.trace_path, "break")[0]["world"] == "new"
+    assert returns_of(resumed) == {6}
+
+
+def test_a_time_limit_around_the_lives_starts_a_new_game(tmp_path):
+    limit = {"name": "gymnasium.wrappers:TimeLimit", "kwargs": {"max_episode_steps": 1}}
+    config = scripted(regime=None, env__kwargs={}, env__wrappers=[LIVES, limit], world="Lives")
+    trace = run_experiment(config.updated({"rollout.record_info": ["age"]}), tmp_path).trace_path
+    assert {line["info"]["age"] for line in steps_of(trace)} == {1}
+
+
+def test_a_key_to_record_that_never_comes_is_named(tmp_path, caplog):
+    run_experiment(scripted(probes=None, rollout__record_info=["age", "aeg"]), tmp_path)
+    assert caplog.messages == ["record_info names 'aeg', which was in no step's info."]
 
 
 def lake(duration):

@@ -76,6 +76,10 @@ class RemoteEnv(Forwarding, gym.Env[Any, Any]):
         self._random.send_back()
         return super().configure(parameters, check_only)
 
+    def remake_world(self) -> bool:
+        self._random.send_back()
+        return super().remake_world()
+
     def get_state(self) -> Any:
         self._random.send_back()
         return super().get_state()

@@ -59,6 +59,9 @@ class Remote(World):
     def configure(self, parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
         return self._worlds.configure(parameters, check_only)
 
+    def remake_world(self) -> bool:
+        return self._worlds.description.python and self._worlds.remake_world()
+
     def get_data(self, keys: Sequence[str]) -> Any:
         return self._shape(self._worlds.get_data(keys))
 

@@ -25,10 +25,11 @@ class RemoteWorlds(SessionGroup):
     def configure(self, parameters: Mapping[str, Any], check_only: bool) -> Configured:
         complete_parameters(parameters, read_map(self.description.parameters), self.name)
         encoded = encode_value(dict(parameters), "the parameters")
-        request = pb.Request(configure=pb.Configure(parameters=encoded, check_only=check_only))
-        self.scatter(dict.fromkeys(self.sessions, request.SerializeToString()), "configure")
-        answers = self.gather(self.sessions, "configured", lambda _, reply: reply[0].configured)
+        answers = self._configure(pb.Configure(parameters=encoded, check_only=check_only))
         return Configured(read_map(answers[0].applied), any(each.needs_reset for each in answers))
+
+    def remake_world(self) -> bool:
+        return all(each.remade for each in self._configure(pb.Configure(remake=True)))
 
     def get_data(self, keys: Sequence[str]) -> list[dict[str, Any]]:
         if isinstance(keys, str) or not all(isinstance(key, str) for key in keys):
@@ -89,6 +90,11 @@ class RemoteWorlds(SessionGroup):
         answers = self._exchange(name, requests, lambda session: len(places[session]))
         order = [at for own in places.values() for at in own]
         return [answer for _, answer in sorted(zip(order, answers, strict=True), key=itemgetter(0))]
+
+    def _configure(self, call: pb.Configure) -> list[pb.Configured]:
+        request = pb.Request(configure=call).SerializeToString()
+        self.scatter(dict.fromkeys(self.sessions, request), "configure")
+        return self.gather(self.sessions, "configured", lambda _, reply: reply[0].configured)
 
     def _values(self, call: str, request: Callable[[Session], pb.Request]) -> list[Any]:
         requests = {session: request(session) for session in self.sessions}

@@ -30,7 +30,8 @@ class Clock:
     """Steps taken so far, which is the index of the next."""
     labels: dict[str, Any]
     """What the next step's `info` is to say of the regime."""
-    _regime_labels: dict[str, Any]
+    regime_labels: dict[str, Any]
+    """Only those that name it, for the `info` of a reset."""
     _next_change: float
 
     def __init__(self, schedule: Schedule, configure: Configure | None) -> None:
@@ -83,13 +84,13 @@ class Clock:
         segment = next(segment for segment in self._segments if self.steps < segment.stop)
         needs_reset = self._enter(segment)
         if self.steps > segment.start and self._parameters(self.steps - 1) == self._in_force:
-            self.labels = self._regime_labels
+            self.labels = self.regime_labels
         return needs_reset
 
     def _change(self) -> bool:
         if self.steps == self._segment.stop:
             return self._enter(next(self._segments))
-        self.labels = self._regime_labels
+        self.labels = self.regime_labels
         if not self._drifts:
             self._next_change = self._segment.stop
         elif (parameters := self._parameters(self.steps)) != self._in_force and self._apply(
@@ -101,7 +102,7 @@ class Clock:
     def _enter(self, segment: Segment) -> bool:
         self._segment, self._drifts = segment, segment.original.drifts()
         self._next_change = self.steps + 1
-        self.labels = self._regime_labels = {"regime": segment.regime.regime_id}
+        self.labels = self.regime_labels = {"regime": segment.regime.regime_id}
         if segment.regime is not segment.original:
             self.labels["alias_of"] = segment.original.regime_id
         return self._apply(self._parameters(self.steps))
@@ -118,7 +119,7 @@ class Clock:
         answer = self._configure(parameters)
         # Only the scheduled names: the rest may be constructor keywords that hold secrets.
         applied = {name: answer.applied[name] for name in self._names if name in answer.applied}
-        self.labels = {**self._regime_labels, "applied": applied}
+        self.labels = {**self.regime_labels, "applied": applied}
         return answer.needs_reset
 
     def _check(self, regime: Regime) -> None:

@@ -62,7 +62,8 @@ class Recorded(BatchWrapper):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         mask = (options or {}).get("reset_mask")
-        self.recorder.note_reset(range(self.batch.size) if mask is None else np.flatnonzero(mask))
+        worlds = range(self.batch.size) if mask is None else np.flatnonzero(mask)
+        self.recorder.note_reset(worlds, is_seeded=seed is not None)
         return super().reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:

@@ -1,6 +1,7 @@
 """Turns steps into the lines of a trace."""
 
 import copy
+import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from worldbridge.continual.batch import REPORTED, Step
 from worldbridge.continual.trace import TraceWriter
 from worldbridge.protocol.errors import BridgeError, InvalidInput
 from worldbridge.worlds.own_reward import LIFE_LOST
+
+logger = logging.getLogger(__name__)
 
 # Only these can hold a secret. A short one would also match within a status or a label.
 _FREE_TEXT = ("reason", "applied", "figures")
@@ -42,6 +45,7 @@ class Progress:
     """Of each world's episode so far, in its own reward. None if an older release began it."""
     lengths: list[int] = field(default_factory=list)
     whole_episodes: int = 0
+    longest_episode: int = 0
     latest_returns: list[float] = field(default_factory=list)
     was_rewarded: bool = True
     """Some reward was not zero. A checkpoint that does not say gets the benefit of the doubt."""
@@ -90,6 +94,7 @@ class Recorder:
     ) -> None:
         self.trace, self._conceal = trace, conceal
         self.info_keys = tuple(info_keys)
+        self._unseen_keys = set(info_keys)
         self.listeners: list[Callable[[Event], Any]] = []
         """Each is given every event, and one named `episode` for each whole episode."""
         self.progress = Progress(
@@ -161,10 +166,11 @@ class Recorder:
         while self._ended:
             self._tell(self._ended.pop(0))
 
-    def note_reset(self, worlds: Iterable[int]) -> None:
-        """These worlds start an episode, whether or not their last had ended."""
+    def note_reset(self, worlds: Iterable[int], is_seeded: bool) -> None:
+        """These worlds start an episode. A seeded one also abandons a game that had lives left."""
+        progress = self.progress
         for world in worlds:
-            if (progress := self.progress).running[world]:
+            if progress.running[world] or (is_seeded and progress.lengths[world]):
                 progress.episodes[world] += 1
                 progress.running[world] = False
                 progress.returns[world], progress.lengths[world] = 0.0, 0
@@ -172,6 +178,8 @@ class Recorder:
     def end(self, status: str, **fields: Any) -> None:
         """Write the last line and close the trace."""
         if not self.trace.closed:
+            for key in sorted(self._unseen_keys) if status == "finished" else ():
+                logger.warning("record_info names %r, which was in no step's info.", key)
             try:
                 self.event("end", status=status, **fields)
             finally:
@@ -206,6 +214,7 @@ class Recorder:
         if total is None or True in (line.cut_short, line.life_lost):
             return
         progress.whole_episodes += 1
+        progress.longest_episode = max(progress.longest_episode, length)
         progress.latest_returns.append(total)
         del progress.latest_returns[:-_LATEST_EPISODES]
         if self.listeners:
@@ -240,6 +249,7 @@ class Recorder:
             line.cut_short = bool(step.cut_short[world] if step.cut_short else info["cut_short"])
         if self.info_keys and (kept := {key: info[key] for key in self.info_keys if key in info}):
             line.info = self._conceal(kept)
+            self._unseen_keys -= kept.keys()
         if self._applied is not None:
             line.applied, self._applied = self._conceal(self._applied), None
 

@@ -51,7 +51,7 @@ class Scheduled(BatchWrapper, gym.utils.RecordConstructorArgs):
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         observations, info = super().reset(seed=seed, options=options)
         self._needs_reset = False
-        return observations, self.batch.labelled(info, {"regime": self.clock.labels["regime"]})
+        return observations, self.batch.labelled(info, self.clock.regime_labels)
 
     def step(self, action: Any) -> Any:
         batch = self.batch

@@ -110,9 +110,10 @@ class SimulatorChoice(World, gym.Env[Any, Any]):
         super().reset(seed=seed)
         if seed is not None:
             self._started.clear()
-        self._current = self._chosen
+        has_switched, self._current = self._current is not self._chosen, self._chosen
         key = next(key for key, env in self._simulators.items() if env is self._current)
-        if seed is None and key not in self._started:
+        # Unseeded, a game that was left on a lost life would go on from there.
+        if seed is None and (has_switched or key not in self._started):
             seed = int(self.np_random.integers(2**31))
         self._started[key] = self._current
         first: tuple[Any, dict[str, Any]] = self._current.reset(seed=seed, options=options)

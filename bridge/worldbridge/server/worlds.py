@@ -66,10 +66,12 @@ class Worlds:
     def configure(self, request: pb.Configure) -> Parts:
         parameters = decode_value(request.parameters) if request.parameters else {}
         asked = self._worlds[:1] if request.check_only else self._worlds
+        remade = request.remake and all(world.remake_world() for world in self._worlds)
         answers = [world.configure(parameters, request.check_only) for world in asked]
         configured = pb.Configured(
             applied=self._sent(answers[0].applied, "the applied parameters"),
             needs_reset=any(answer.needs_reset for answer in answers),
+            remade=remade,
         )
         return [pb.Response(configured=configured).SerializeToString()]
 

@@ -46,6 +46,9 @@ class AdoptedEnv(LocalEnv):
                 self._set_up[name] = self.parameters.get(name, self._set_up.get(name))
         return super().reset(seed=seed, options=options)
 
+    def remake_world(self) -> bool:
+        return False  # The caller built its wrappers.
+
     def _spaces_to_keep(self) -> Any:
         return spaces_of(self.env.unwrapped)
 

@@ -149,6 +149,10 @@ class LocalBatch(BatchAttributes, World, AnyVectorEnv):
         answers = [world.configure(parameters, check_only) for world in asked]
         return Configured(answers[0].applied, any(answer.needs_reset for answer in answers))
 
+    def remake_world(self) -> bool:
+        self._has_started = False
+        return all(world.remake_world() for world in self.envs)
+
     def get_data(self, keys: Sequence[str]) -> list[dict[str, Any]]:
         return [world.get_data(keys) for world in self.envs]
 

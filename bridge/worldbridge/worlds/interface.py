@@ -51,6 +51,14 @@ class World(ABC):
             InvalidInput: A name, type or value is refused. Nothing has changed.
         """
 
+    def remake_world(self) -> bool:
+        """Close the world and make it anew, in the process that it has. A reset must follow.
+
+        Returns:
+            False if its simulator cannot, as a game cannot. Open another in its place.
+        """
+        return False
+
     @abstractmethod
     def get_data(self, keys: Sequence[str]) -> Any:
         """A dict with these keys, or a list of them from a batch. No world advances."""

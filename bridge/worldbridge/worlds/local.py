@@ -93,6 +93,17 @@ class LocalWorld(World):
             self._needs_rebuild = successor is not None or (answer.needs_reset and has_wrappers)
         return Configured(copy.deepcopy(answer.applied), answer.needs_reset or bool(successor))
 
+    def remake_world(self) -> bool:
+        stack = self._stack
+        is_remote = stack.base is stack.inner
+        if is_remote and not stack.base.remake_world():
+            return False
+        self._discard(self._successor)
+        stack.close(but_not_base=is_remote)  # First, since a process may have room for only one.
+        anew = self._factory.build({}, stack if is_remote else None)
+        LocalWorld.__init__(self, self._factory, anew, self._definitions)
+        return True
+
     def get_data(self, keys: Sequence[str]) -> dict[str, Any]:
         """Each key from the outermost layer whose `get_data` has it, or else from an attribute."""
         if isinstance(keys, str):

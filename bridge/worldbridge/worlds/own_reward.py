@@ -5,6 +5,7 @@ whose attributes it reads, and would change what a saved state has to match.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -27,13 +28,13 @@ def report_own_reward(wrapped: Sequence[Any], is_world: Sequence[bool]) -> None:
     """
     top = wrapped[-1]
     lives = next((layer for layer in layers(top) if "was_real_done" in vars(layer)), None)
-    if lives is not None:
-        vars(lives)["reset"] = _SeededResetIsReal(lives)
     if lives is not None or is_world:
         pairs = [pair for pair, counts in zip(pairwise(wrapped), is_world, strict=True) if counts]
         parts = [(_log(inner), _log(outer)) for inner, outer in pairs]
         base = _log(wrapped[0])
-        vars(top)["step"] = _Reporting(top.step, base, parts, lives)
+        reporting = vars(top)["step"] = _Reporting(top.step, base, parts, lives)
+        if lives is not None:
+            vars(lives)["reset"] = partial(reporting.reset_lives, lives.reset)
 
 
 class _Log:
@@ -82,24 +83,19 @@ class _Reporting:
         for key in BOUNDS if len(infos) > 1 else ():  # A wrapper repeated the action.
             if key in info:
                 info = {**info, key: sum(each.get(key, 0.0) for each in infos)}
-        self._game_goes_on = terminated and self._lives and not self._lives.was_real_done
+        has_lives = self._lives and not self._lives.was_real_done
+        self._game_goes_on = has_lives and terminated and not truncated
         if self._game_goes_on:
             info = {**info, LIFE_LOST: True}
             self._clear()  # The wrapper's reset takes a step, which counts with the next.
         return observation, reward, terminated, truncated, info
 
+    def reset_lives(self, reset: Callable[..., Any], **keywords: Any) -> Any:
+        """The `reset` of an `EpisodicLifeEnv`, which is to go on with a game only after a life."""
+        if keywords.get("seed") is not None or not self._game_goes_on:
+            self._lives.was_real_done, self._game_goes_on = True, False
+        return reset(**keywords)
+
     def _clear(self) -> None:
         for log in self._logs:
             log.reward, log.own, log.infos = 0.0, 0.0, []
-
-
-class _SeededResetIsReal:
-    """The `reset` of an `EpisodicLifeEnv`, which would otherwise go on with the game under way."""
-
-    def __init__(self, layer: Any) -> None:
-        self._layer, self._reset = layer, layer.reset
-
-    def __call__(self, **keywords: Any) -> Any:
-        if keywords.get("seed") is not None:
-            self._layer.was_real_done = True
-        return self._reset(**keywords)

@@ -194,6 +194,7 @@ class _Parser:
         if not isinstance(fields, dict):
             raise ValueError('a step looks like {"step": 0, "regime": "calm", "reward": 1.0}')
         given = {name: value for name, value in fields.items() if value is not None}
+        # Lax, so that 1 for true and 3.0 for 3, as data frames write them, mean what they say.
         if "event" in given:
             if kind := _EVENTS.get(str(given["event"])):
                 self.events.append(msgspec.convert(given, kind, strict=False))
@@ -224,5 +225,4 @@ def _checked_step(fields: dict[str, Any], given: dict[str, Any], kind: type[Step
     for name in ("upper_bound", "reference_reward"):
         if isinstance(given.get(name), float) and not abs(given[name]) <= _LARGEST_REWARD:
             del given[name]
-    # Lax, so that 1 for true and 3.0 for 3, as data frames write them, mean what they say.
     return msgspec.convert(given, kind, strict=False)

@@ -122,8 +122,8 @@ def _note_event(trace: Trace, event: Event) -> None:
             trace.effective_ranks.append(figures.effective_rank)
         case Probe():
             trace.probes.append(event)
-        case Shift(int(step), rebuilt=True) if abs(step) < 2**53:
-            trace.rebuilds.append(step)
+        case Shift(int(step) | float(step), rebuilt=1) if abs(step) < 2**53:
+            trace.rebuilds.append(int(step))
         case Break(world="new"):
             trace.new_worlds += 1
         case End():
@@ -203,8 +203,10 @@ def _as_series(env: int, columns: dict[str, NDArray[Any]], rebuilds: list[int]) 
         np.isin(columns["step"][truncated] + 1, rebuilds), _CUT_SHORT, _WHOLE
     )
     begins = np.ones(len(ending), bool)
-    begins[1:] = (ending[:-1] != _GOES_ON) | (columns["episode"][1:] != columns["episode"][:-1])
-    begins[1:] &= ending[:-1] != _LIFE_LOST
+    counted = np.diff(columns["episode"])
+    begins[1:] = np.where(
+        ending[:-1] == _LIFE_LOST, counted > 1, (ending[:-1] != _GOES_ON) | (counted != 0)
+    )
     is_same = own.strides == (0,) or np.isnan(own).all()
     reward = paid if is_same else np.where(np.isnan(own), paid, own)
     named = {name: columns.pop(name) for name in Series.__annotations__ if name in columns}

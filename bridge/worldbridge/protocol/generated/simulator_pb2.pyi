@@ -334,20 +334,24 @@ class InPlace(_message.Message):
     def __init__(self, action_type: _Optional[_Union[DataType, str]] = ..., plain_integers: _Optional[bool] = ..., reset_ended: _Optional[bool] = ..., buffer: _Optional[int] = ..., repeat: _Optional[bool] = ...) -> None: ...
 
 class Configure(_message.Message):
-    __slots__ = ("parameters", "check_only")
+    __slots__ = ("parameters", "check_only", "remake")
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     CHECK_ONLY_FIELD_NUMBER: _ClassVar[int]
+    REMAKE_FIELD_NUMBER: _ClassVar[int]
     parameters: bytes
     check_only: bool
-    def __init__(self, parameters: _Optional[bytes] = ..., check_only: _Optional[bool] = ...) -> None: ...
+    remake: bool
+    def __init__(self, parameters: _Optional[bytes] = ..., check_only: _Optional[bool] = ..., remake: _Optional[bool] = ...) -> None: ...
 
 class Configured(_message.Message):
-    __slots__ = ("applied", "needs_reset")
+    __slots__ = ("applied", "needs_reset", "remade")
     APPLIED_FIELD_NUMBER: _ClassVar[int]
     NEEDS_RESET_FIELD_NUMBER: _ClassVar[int]
+    REMADE_FIELD_NUMBER: _ClassVar[int]
     applied: bytes
     needs_reset: bool
-    def __init__(self, applied: _Optional[bytes] = ..., needs_reset: _Optional[bool] = ...) -> None: ...
+    remade: bool
+    def __init__(self, applied: _Optional[bytes] = ..., needs_reset: _Optional[bool] = ..., remade: _Optional[bool] = ...) -> None: ...
 
 class GetData(_message.Message):
     __slots__ = ("keys",)

@@ -19,8 +19,9 @@ class Algorithm(Protocol):
     - `save(folder)` and `load(folder)` write and read all that the learner needs to go on, without
       pickle. `load` is called on a new learner, which it changes in place. The folder is gone once
       either returns.
-    - `on_shift(regime)` is called between two windows, before a new regime's first step. A
-      learner whose params decide whether it needs this sets `wants_shifts = False` when not.
+    - `on_shift(regime)` is called between two windows, before a new regime's first step, with an
+      alias as its original. A learner whose params decide whether it needs this sets
+      `wants_shifts = False` when not.
     - `on_episode_start()` clears what `act` remembers. Probes and frozen runs call it before each
       episode's first action.
     - `make_actor(rows, *, sample, seed)` gives a `continual.actors.Actor` that changes nothing

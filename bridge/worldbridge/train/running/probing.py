@@ -1,16 +1,17 @@
 """A run's probes: when they are due, and the worlds and actors that they use."""
 
 import copy
-import importlib.util
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
 from worldbridge.continual import Regime, Rewarded, Schedule, Scheduled
 from worldbridge.continual.actors import Actor
-from worldbridge.continual.probes import Budget, Play, Score, follow_protocol
+from worldbridge.continual.probes import score_regimes
+from worldbridge.continual.recorder import Progress
+from worldbridge.continual.rollouts import Rollout, Score
 from worldbridge.continual.scheduled import schedule_of, set_clock
 from worldbridge.continual.sections import ConfigError, within
 from worldbridge.continual.simulator_choice import wrapper_state_for
@@ -76,9 +77,10 @@ class Prober:
         self._envs, self._learners, self._spaces = envs, learners, one_worlds_spaces(worlds)
         self._seed = derive_seed(config.seed, Purpose.PROBE)
         self._kept: dict[tuple[str, int], Any] = {}
+        """Open worlds, by their simulator and number, since a process is slow to start."""
         own = schedule_of(worlds)
         self._has_own_schedule = own is not None
-        self._regimes = (own or envs.schedule or Schedule.parse(_UNSCHEDULED)).originals
+        trained = (own or envs.schedule or Schedule.parse(_UNSCHEDULED)).originals
         if own and envs.held_out:
             raise ConfigError(
                 "the env has a schedule of its own, which takes no further regime. Move the "
@@ -91,13 +93,13 @@ class Prober:
                 with within("probes", "regimes", index), own_random_numbers(self._seed):
                     self._check(regime)
             on_failure.pop_all()
-        self._regimes += envs.held_out
+        self._regimes = {each.regime_id: each for each in (*trained, *envs.held_out)}
 
     def score(
         self,
         learner: Any,
         wrapper_state: WrapperState,
-        endless: dict[str, bool],
+        progress: Progress,
         before_step: Callable[[], Any],
     ) -> dict[str, Score]:
         """Score the learner's policy on every regime.
@@ -105,38 +107,33 @@ class Prober:
         Args:
             learner: It is left as it is.
             wrapper_state: The training world's, which the probes' wrappers hold still.
-            endless: Whether each regime's world never ends. The first probe fills this in.
+            progress: Of the run. What is found of which worlds never end is kept there.
             before_step: May raise, to stop.
         """
-        budget = Budget(episodes=self._section.episodes, steps=self._section.steps)
         most_rows, make_actor = self._actors(learner)
 
-        def run(regime: Regime, play: Play) -> Score:
-            rows = 1 if play.steps else min(play.episodes or 1, most_rows)
+        def play(name: str, rollout: Rollout) -> Score:
+            rows = 1 if rollout.steps else min(rollout.episodes or 1, most_rows)
             seeds = [derive_seed(self._config.seed, Purpose.PROBE, row) for row in range(1, rows)]
-            with own_random_numbers(self._seed), self._worlds(regime, rows, wrapper_state) as env:
-                return play.score(env, make_actor(rows), [self._seed, *seeds], before_step)
+            with own_random_numbers(self._seed):
+                env = self._worlds(self._regimes[name], rows, wrapper_state)
+                return rollout.score(env, make_actor(rows), [self._seed, *seeds], before_step)
 
-        scores, found = {}, {}
-        for regime in self._regimes:
-            name = regime.regime_id
-            scores[name], found[name] = follow_protocol(
-                partial(run, regime),
-                budget,
-                endless.get(name),
-                may_end=self._config.rollout.auto_reset,
-            )
-        endless.update(found)
-        for simulator in [
-            name for name, rows in self._kept if rows > 1 and (name, 1) in self._kept
-        ]:
-            self._kept.pop((simulator, 1)).close()  # It only had to find that episodes end.
+        scores = score_regimes(
+            play,
+            list(self._regimes),
+            self._section,
+            progress.endless,
+            may_end=self._config.rollout.auto_reset,
+            longest_seen=progress.longest_episode,
+        )
+        if True not in progress.endless.values():  # One world only had to find that episodes end.
+            batched = {simulator for simulator, rows in self._kept if rows > 1}
+            self._close(lambda key: key[0] in batched and key[1] == 1)
         return scores
 
     def close(self) -> None:
-        with ExitStack() as closing:
-            while self._kept:
-                closing.callback(self._kept.popitem()[1].close)
+        self._close(lambda key: True)
 
     def _actors(self, learner: Any) -> tuple[int, Callable[[int], Actor]]:
         """How many worlds are played at once, and what makes an actor for them."""
@@ -159,8 +156,7 @@ class Prober:
 
     def _check(self, regime: Regime) -> None:
         try:
-            with self._worlds(regime, 1, []) as env:
-                spaces = one_worlds_spaces(env)
+            spaces = one_worlds_spaces(self._worlds(regime, 1, []))
         except ConfigError as error:
             raise ConfigError(error.problem) from None
         if spaces != self._spaces:
@@ -169,39 +165,29 @@ class Prober:
                 "Add a wrapper that makes them the same."
             )
 
-    @contextmanager
-    def _worlds(self, regime: Regime, rows: int, wrapper_state: WrapperState) -> Iterator[Any]:
+    def _worlds(self, regime: Regime, rows: int, wrapper_state: WrapperState) -> Any:
         """A batch, or one world, that stays in the regime."""
         first, fields = self._envs.simulator, regime.model_dump()
         simulator = first if self._has_own_schedule else fields.pop("simulator", first)
-        if (worlds := self._kept.pop((simulator, rows), None)) is not None:
-            worlds.configure({})
-        else:
-            worlds = self._envs.make_batch(simulator, rows)
+        env = worlds = self._new_worlds(simulator, rows)
+        if not self._has_own_schedule:
+            env = Scheduled(worlds, {"regimes": [fields]})
+        if state := wrapper_state_for(wrapper_state, simulator, first):
+            worlds.set_wrapper_states([copy.deepcopy(state) for _ in range(rows)], frozen=True)
+        if self._has_own_schedule:
+            set_clock(worlds, 0, held=regime.regime_id)
+        return Rewarded(env, self._config.reward.terms) if self._config.reward else env
+
+    def _new_worlds(self, simulator: str, rows: int) -> Any:
+        """Worlds that have never been played in, since one may keep something across resets."""
+        key = simulator, rows
+        if key not in self._kept or not self._kept[key].remake_world():
+            is_served = self._config.env.address  # A server's sessions are limited.
+            self._close(lambda each: each == key or (is_served and each[0] == simulator))
+            self._kept[key] = self._envs.make_batch(simulator, rows)
+        return self._kept[key]
+
+    def _close(self, is_chosen: Callable[[tuple[str, int]], Any]) -> None:
         with ExitStack() as closing:
-            closing.callback(worlds.close)
-            env = worlds
-            if not self._has_own_schedule:
-                env = Scheduled(worlds, {"regimes": [fields]})
-            if state := wrapper_state_for(wrapper_state, simulator, first):
-                worlds.set_wrapper_states([copy.deepcopy(state) for _ in range(rows)], frozen=True)
-            if self._has_own_schedule:
-                set_clock(worlds, 0, held=regime.regime_id)
-            yield Rewarded(env, self._config.reward.terms) if self._config.reward else env
-            if not self._config.env.address and _is_installed(worlds):
-                self._kept[simulator, rows] = worlds
-                closing.pop_all()
-
-
-def _is_installed(worlds: Any) -> bool:
-    """Whether all of a world's code comes from packages, so that a seeded reset starts it anew.
-
-    The user's own world may keep something across resets, and is made again for each score.
-    """
-    for name in worlds.sources:
-        package, slash, _ = name.partition("/")
-        is_python = name.endswith(".py")
-        spec = importlib.util.find_spec(package) if slash and is_python else None
-        if not (name.startswith("(") or (spec and "-packages" in (spec.origin or ""))):
-            return False
-    return True
+            for key in list(filter(is_chosen, self._kept)):
+                closing.callback(self._kept.pop(key).close)

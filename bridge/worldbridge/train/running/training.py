@@ -82,7 +82,7 @@ class Training:
         self._schedule = parts.clock.schedule if parts.clock else schedule_of(parts.worlds)
         probes = probes_due(self._schedule, config.probes.every) if config.probes else ()
         told = self._schedule.segments() if self._schedule and wants_shifts(learner) else ()
-        shifts = ((segment.start, segment.regime.regime_id) for segment in told)
+        shifts = ((segment.start, segment.original.regime_id) for segment in told)
         self._probes = _Upcoming(probes, saved.probes_done if saved else 0)
         self._shifts = _Upcoming(shifts, saved.shifts_told if saved else 1)
         self._total = config.rollout.total_steps
@@ -146,7 +146,7 @@ class Training:
             missing = worlds.set_state(episode.state) + episode.unsaved
             self.env.observation, self.env.info = from_saved([episode.observation, episode.info])
         else:
-            self.recorder.note_reset(range(batch.size))
+            self.recorder.note_reset(range(batch.size), is_seeded=True)
         if saved and saved.generators:
             set_global_state(saved.generators)
             for each, state in zip(
@@ -242,6 +242,6 @@ class Training:
             if must_stop():
                 raise EndWindow
 
-        scores = parts.prober.score(parts.learner, wrapper_state, progress.endless, before_step)
+        scores = parts.prober.score(parts.learner, wrapper_state, progress, before_step)
         within = {"within": True} if due.is_within else {}
         self.recorder.event("probe", after=due.after, **within, scores=scores)

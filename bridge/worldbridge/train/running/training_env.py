@@ -142,6 +142,6 @@ class TrainingEnv(BatchWrapper):
         return result
 
     def _take_first(self, observation: Any, info: dict[str, Any]) -> None:
-        labels = {"regime": self._clock.labels["regime"]} if self._clock else {}
+        labels = self._clock.regime_labels if self._clock else {}
         observation = to_saved(observation) if self._may_reuse_arrays else observation
         self.observation, self.info = observation, self.batch.labelled(dict(info), labels)
