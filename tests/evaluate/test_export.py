@@ -41,7 +41,7 @@ def test_steps_episodes_and_probes_come_as_columns_and_as_csv(tmp_path, worlds):
 
 def test_a_label_stays_text_in_a_spreadsheet(write_trace, tmp_path):
     risky = ["=1+1", "+cmd", "-2", "@SUM(A1)", "\t=1", " =1", "007", "1-2", "TRUE", "NA", "mar-3"]
-    plain = ["calm", 'a,"b";=c', "é\nnext"]
+    plain = ["calm", 'a,"b";=c', "é\nnext", "/runs/a", "../b"]
     lines = [
         {"step": step, "regime": label, "reward": -1, "info": {"said": label}}
         for step, label in enumerate(risky + plain)

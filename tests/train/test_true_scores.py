@@ -28,6 +28,7 @@ def test_a_wrapper_changes_what_is_paid_and_no_score(tmp_path, route, worlds):
     assert (plain.metrics["regret"], result.mean_return) == (0, (20 + 2.5) / 2)
     assert events_of(result.trace_path, "probe")[0]["scores"]["a"]["mean_return"] == 20
 
+    assert read_columns(result.trace_path)["probes"]["paid"][:2].tolist() == [5, 2.5]
     assert "--reward paid" in score_traces(result.trace_path).notes[0]
     paid = score_traces(result.trace_path, reward="paid")
     assert (paid.metrics["undiscounted_return"], paid.metrics["regret"]) == (30, None)
@@ -142,6 +143,16 @@ def test_a_run_reports_its_whole_episodes_as_they_end(tmp_path, worlds):
 def test_a_result_says_if_nothing_was_paid_and_no_episode_ended(tmp_path):
     result = run_experiment(scripted(length=0, regime=None, env__kwargs__scale=0.0), tmp_path)
     assert (result.episodes, result.mean_return, result.was_rewarded) == (0, None, False)
+
+
+def test_any_label_gives_a_name_that_trackers_take():
+    scores = {name: {"steps": at} for at, name in enumerate(["g=20 (é)", "g=+1", "g=-1", "g++1"])}
+    assert scalars({"event": "probe", "scores": scores}) == {
+        "probe/g_20 _é_/steps": 0,
+        "probe/g__1/steps": 1,
+        "probe/g_-1/steps": 2,
+        "probe/g__1_/steps": 3,
+    }
 
 
 def test_a_listener_that_fails_ends_the_run_and_leaves_a_whole_trace(tmp_path):

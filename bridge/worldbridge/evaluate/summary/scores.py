@@ -11,10 +11,11 @@ from worldbridge.evaluate.metrics.series import Anchor
 from worldbridge.evaluate.reading.traces import read_trace
 from worldbridge.evaluate.summary.columns import Column, columns_of, number_or_none
 from worldbridge.evaluate.summary.notes import notes_on
+from worldbridge.evaluate.summary.probe_rows import add_probe_rows
 from worldbridge.evaluate.summary.regimes import RegimeScores, regimes_of
 from worldbridge.evaluate.summary.rows import FURTHER_ROWS, MAIN_ROWS, ROWS
 from worldbridge.evaluate.summary.runs import Reward, Run, score_run
-from worldbridge.evaluate.summary.tasks import Ranges, Tasks, add_probe_rows
+from worldbridge.evaluate.summary.tasks import Ranges, Tasks
 from worldbridge.protocol.errors import InvalidInput, suggest
 
 

@@ -1,5 +1,6 @@
 """A run's events as named numbers, for TensorBoard or any other tracker."""
 
+import re
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any
 
 from worldbridge.continual.writing import writing
 from worldbridge.protocol.errors import needs_extra
+
+_REFUSED_BY_MLFLOW = re.compile(r"[^\w\-. /]")
 
 
 def scalars(event: Mapping[str, Any]) -> dict[str, float]:
@@ -23,7 +26,12 @@ def scalars(event: Mapping[str, Any]) -> dict[str, float]:
 
 def _flat(figures: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
     flat: dict[str, float] = {}
-    for name, value in figures.items():
+    names: set[str] = set()
+    for given, value in figures.items():
+        name = _REFUSED_BY_MLFLOW.sub("_", str(given))
+        while name in names:
+            name += "_"
+        names.add(name)
         if isinstance(value, Mapping):
             flat |= _flat(value, f"{prefix}{name}/")
         elif isinstance(value, Real):
