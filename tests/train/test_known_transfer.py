@@ -1,10 +1,13 @@
 """Policies whose forgetting and transfer are known by construction, scored with the defaults."""
 
 import pytest
+from gymnasium.vector import SyncVectorEnv
 
 from tests.train.experiments import schedule
+from tests.train.scripted import Task
 from tests.train.test_probes import scripted
 from worldbridge import InvalidInput
+from worldbridge.continual import Scheduled
 from worldbridge.evaluate import format_table, score_traces
 from worldbridge.train import expand, run_experiment
 
@@ -41,6 +44,43 @@ def test_every_row_from_probes_gives_the_truth(
     metrics = score_traces(tmp_path).columns[0].metrics
     expected = [each * (length or 1) for each in in_steps] + list(normalised)
     assert [metrics[key] for key in ROWS] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("length", "route", "worlds"), [(5, "id", 1), (5, "id", 3), (5, "launch", 2), (0, "id", 3)]
+)
+def test_the_thirteen_rows_give_the_truth_alone_and_in_a_batch(tmp_path, length, route, worlds):
+    """The policy misses the step on which it first sees a task: after a reset, the very first."""
+    regimes = schedule(("a", 20, {}), ("b", 20, {"task": 1}), ("a2", 20, {"alias_of": "a"}))
+    config = knows({}, length, route=route, regime=regimes, probes=None, rollout__num_envs=worlds)
+    run_experiment(config, tmp_path)
+    missed = [0, 20, 40] if length else [0, 21, 41]
+    assert score_traces(tmp_path).metrics == pytest.approx(
+        {
+            "per_configuration_reward": 0.95,
+            "adaptation_speed": 7 if length else 1,
+            "forgetting": 0,
+            "recovery_time": 4 if length else 1,
+            "stability": 0.05,
+            "performance_gap": 0,
+            "zero_shot_reward": 0.9,
+            "regret": 3,
+            "effective_rank": None,
+            "settled_reward": 1,
+            "discounted_return": sum(0.99**step for step in range(60) if step not in missed),
+            "undiscounted_return": 57,
+            "invalid_action_rate": 0,
+        }
+    )
+
+
+def test_an_episode_that_begins_with_a_regime_is_of_that_regime_in_ones_own_batch():
+    regimes = TASKS["params"]["schedule"]
+    envs = Scheduled(SyncVectorEnv([Task, lambda: Task(3)], autoreset_mode="SameStep"), regimes)
+    envs.reset(seed=0)
+    observations, _, terminated, _, info = [envs.step([1, 1]) for _ in range(20)][-1]
+    assert (observations.tolist(), terminated.tolist()) == ([1, 0], [True, False])
+    assert (info["final_obs"][0], info["final_info"]["age"][0], info["age"][1]) == (0, 5, 2)
 
 
 def test_probes_within_regimes_and_held_out_ones_change_no_row(tmp_path):

@@ -37,6 +37,8 @@ class Step:
     """Keys of `info` that no longer describe the rewards, and are to be left out."""
     cut_short: Sequence[bool] = ()
     """If a shift truncated this step, which worlds had not ended their episodes themselves."""
+    precedes_shift = False
+    """The worlds were given another regime's parameters, in place, after this step."""
     resetting: Sequence[bool] = ()
     """If any world spent this step on a next-step autoreset, which ones did."""
 
@@ -93,6 +95,9 @@ class Batch(ABC):
     @abstractmethod
     def restart(self, step: Step, worlds: Sequence[bool]) -> tuple[Any, Info]:
         """Reset these worlds within the step, and give the observations and `info` that follow."""
+
+    def restart_after_shift(self, step: Step) -> None:  # noqa: B027
+        """Reset again the worlds that reset themselves in this step, under the old regime."""
 
     @abstractmethod
     def advance(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[int, Any]]:
@@ -234,6 +239,13 @@ class _Vector(Batch):
         info = after_reset(info, first, final_obs, chosen)
         step.result = (observations, scores[0], scores[1], scores[2], info)
         return observations, info
+
+    def restart_after_shift(self, step: Step) -> None:
+        ended = np.logical_or(step.terminated, step.truncated)
+        # Agents that share a world cannot be reset apart.
+        are_worlds = getattr(self.env.unwrapped, "num_worlds", self.size) == self.size
+        if self.mode is AutoresetMode.SAME_STEP and (ended.any() if are_worlds else ended.all()):
+            self.restart(step, ended.tolist())
 
     def advance(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[int, Any]]:
         observations, rewards, terminated, truncated, info = self.env.step(actions)

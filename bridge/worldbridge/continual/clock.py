@@ -33,6 +33,8 @@ class Clock:
     regime_labels: dict[str, Any]
     """Only those that name it, for the `info` of a reset."""
     _next_change: float
+    _in_force: Mapping[str, Any]
+    _segment: Segment
 
     def __init__(self, schedule: Schedule, configure: Configure | None) -> None:
         self.schedule = schedule
@@ -51,7 +53,11 @@ class Clock:
             raise InvalidInput(SCHEDULED_TWICE)
         step.labels = self.labels
         self.steps += 1
-        if self.steps < self._next_change or not self._change():
+        if self.steps < self._next_change:
+            return False
+        is_shift, before = self.steps == self._segment.stop, self._in_force
+        if not self._change():
+            step.precedes_shift = is_shift and self._in_force != before
             return False
         step.labels = {**step.labels, "needs_reset": True}
         step.cut_short = [

@@ -67,6 +67,8 @@ class Scheduled(BatchWrapper, gym.utils.RecordConstructorArgs):
             self._needs_reset = batch.mode is not AutoresetMode.SAME_STEP
             if not self._needs_reset:
                 batch.restart(step, step.truncated)
+        elif step.precedes_shift:
+            batch.restart_after_shift(step)
         return batch.result(step)
 
     def get_state(self) -> dict[str, Any]:

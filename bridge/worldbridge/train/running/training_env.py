@@ -136,6 +136,8 @@ class TrainingEnv(BatchWrapper):
         if not self.is_over and (is_own_shift or batch.mode is not AutoresetMode.SAME_STEP):
             ended = [bool(a or b) for a, b in zip(step.terminated, step.truncated, strict=True)]
             self._take_first(*batch.restart(step, ended))
+        elif step.precedes_shift:
+            batch.restart_after_shift(step)
         result = batch.result(step)
         if self._is_vector:
             self.observation, self.info = result[0], result[4]
