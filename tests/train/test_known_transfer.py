@@ -88,6 +88,7 @@ def test_probes_within_regimes_and_held_out_ones_change_no_row(tmp_path):
     run_experiment(knows({"ahead": 1}), tmp_path / "plain")
     run_experiment(knows({"ahead": 1}, probes=more), tmp_path / "more")
     plain, more = (score_traces(tmp_path / name) for name in ("plain", "more"))
+    assert "--range sets one" in plain.notes[-1]
     assert plain.columns[0].metrics == more.columns[0].metrics
     assert more.regimes(more.columns[0])[-1] == ("d", True, *[None] * 4, 45, "mean_return")
 
@@ -128,6 +129,7 @@ def test_final_performance_takes_success_rates_or_the_ranges_that_are_given(tmp_
     scores = score_traces(tmp_path)
     assert scores.columns[0].metrics["final_performance"] == pytest.approx(1 / 3)
     assert "c by its success rate" in format_table(scores)
+    assert "--range" not in format_table(scores)
     ranges = {"a": (-10, 10), "c": (0, 4000)}
     metrics = score_traces(tmp_path, ranges=ranges).columns[0].metrics
     assert metrics["final_performance"] == pytest.approx((0.5 + 0 + 0.25) / 3)

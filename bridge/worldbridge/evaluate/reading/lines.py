@@ -195,6 +195,7 @@ class _Parser:
             raise ValueError('a step looks like {"step": 0, "regime": "calm", "reward": 1.0}')
         given = {name: value for name, value in fields.items() if value is not None}
         # Lax, so that 1 for true and 3.0 for 3, as data frames write them, mean what they say.
+        given |= {name: int(it) for name, it in given.items() if type(it) is float and it in (0, 1)}
         if "event" in given:
             if kind := _EVENTS.get(str(given["event"])):
                 self.events.append(msgspec.convert(given, kind, strict=False))

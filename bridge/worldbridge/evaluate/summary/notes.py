@@ -69,6 +69,8 @@ def _on_probes(column: Column, tasks: Tasks, has_baselines: bool) -> Iterator[st
         if regime in first.played
     )
     yield f"Probes are scored by {by}. Final performance puts 0 and 1 at: {shorten(ranges, 200)}."
+    if any(task.is_relative for regime, task in probed.items() if regime in first.played):
+        yield "A scale that is taken from these runs' own probes ranks only them. --range sets one."
     unfinished = sum(
         np.count_nonzero(run.probe_curves.curve(regime, "unfinished") > 0)
         for run in column.runs

@@ -30,6 +30,8 @@ class Task:
     """The scores that are normalised to 0 and 1."""
     best: float
     """What a learner could at best score."""
+    is_relative: bool = False
+    """The scale comes from the scores themselves."""
 
 
 class Tasks:
@@ -82,7 +84,7 @@ def _task(regime: str, runs: list[Run], signal: Signal | None, given: Any) -> Ta
     values = scores(field)
     if not len(values) or (by_returns and 0 <= values.min() <= values.max() <= 1):
         return Task(field, field, 0.0, 1.0, 1.0)
-    return Task(field, field, 0.0, float(np.abs(values).max()) or 1.0, float(values.max()))
+    return Task(field, field, 0.0, float(np.abs(values).max()) or 1.0, float(values.max()), True)
 
 
 def _check(ranges: Ranges, regimes: list[str]) -> None:
