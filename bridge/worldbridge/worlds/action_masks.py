@@ -5,6 +5,7 @@ As in own_reward.py, the methods are replaced on the instance, and no wrapper is
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,18 @@ class _Masked:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         *rest, info = self._method(*arguments, **keywords)
-        mask, given = self._masks(), info.get(ACTION_MASK)
+        try:
+            mask = self._masks()
+        except Exception:
+            # sb3-contrib never asks once an episode is over, so a world need not have an answer.
+            if any(rest[2:]):
+                return *rest, info
+            raise
+        given = info.get(ACTION_MASK)
         if mask is given or mask is None:
             return *rest, info
-        if isinstance(given, np.ndarray) and np.shape(mask) == given.shape:
-            mask = np.where(mask, given, np.zeros_like(given))
+        if given is not None:
+            with suppress(ValueError):  # Choices with different numbers of options have no shape.
+                if np.shape(mask) == np.shape(given) != ():
+                    mask = np.where(mask, given, np.zeros_like(given))
         return *rest, {**info, ACTION_MASK: copy.deepcopy(mask)}

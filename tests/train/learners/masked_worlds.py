@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from pettingzoo import ParallelEnv
 
 SPACES = {
     "discrete": spaces.Discrete(5, start=-2),
@@ -65,3 +66,83 @@ class WithMethod(Strict):
 
     def action_masks(self):
         return self._flat
+
+
+class InObservation(gym.Wrapper):
+    """Shows the mask as PettingZoo's board games do, and leaves it out of `info`."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        mask = env.reset(seed=0)[1]["action_mask"]
+        if isinstance(mask, dict):
+            keys = [key for key in reversed(mask) if key != "move"]
+            shown = spaces.Dict([(key, spaces.MultiBinary(len(mask[key]))) for key in keys])
+        else:
+            shown = spaces.Box(0, 1, mask.shape, np.int8)
+        self.observation_space = spaces.Dict(board=env.observation_space, action_mask=shown)
+
+    def reset(self, **keywords):
+        return self._observe(*self.env.reset(**keywords)), {}
+
+    def step(self, action):
+        board, *scores, info = self.env.step(action)
+        return self._observe(board, info), *scores, {}
+
+    def _observe(self, board, info):
+        mask = info["action_mask"]
+        if isinstance(mask, dict):
+            return {"board": board, "action_mask": {key: mask[key] for key in ("hand", "tool")}}
+        return {"board": board, "action_mask": np.int8(mask)}
+
+
+class Players(ParallelEnv):
+    """Two agents, each in a `Strict` world of its own."""
+
+    def __init__(self, is_observed):
+        self.metadata, self.possible_agents = {}, ["a", "b"]
+        show = InObservation if is_observed else gym.Wrapper
+        self.worlds = {name: show(Strict("choices", "flat")) for name in self.possible_agents}
+
+    def observation_space(self, agent):
+        return self.worlds[agent].observation_space
+
+    def action_space(self, agent):
+        return self.worlds[agent].action_space
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.steps = list(self.possible_agents), 0
+        return self._by_agent(world.reset() for world in self.worlds.values())
+
+    def step(self, actions):
+        results = [self.worlds[name].step(actions[name]) for name in self.agents]
+        self.steps += 1
+        self.agents = [] if self.steps == 7 else self.agents
+        return self._by_agent((o, r, False, not self.agents, info) for o, r, _, _, info in results)
+
+    def _by_agent(self, rows):
+        columns = zip(*rows, strict=True)
+        return tuple(dict(zip(self.possible_agents, each, strict=True)) for each in columns)
+
+
+class Doors(gym.Env):
+    """A parameter locks two of its four doors. It has no mask once its episode is over."""
+
+    observation_space, action_space = spaces.Discrete(8), spaces.Discrete(4)
+
+    def __init__(self):
+        self.parameters = {"locked": 0}
+
+    def configure(self, parameters):
+        self.parameters = dict(parameters)
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        assert self.action_masks()[action], f"door {action} is locked"
+        self.steps += 1
+        return self.steps, 0.0, self.steps == 7, False, {}
+
+    def action_masks(self):
+        return np.tile(np.arange(4) // 2 != self.parameters["locked"], (7, 1))[self.steps]

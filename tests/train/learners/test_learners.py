@@ -176,6 +176,8 @@ def test_effective_rank_is_that_of_the_last_hidden_layer():
             r"observation\['mission'\] is a Text",
         ),
         (PPO, NESTED, spaces.Box(-np.inf, 1), {}, "finite bounds"),
+        (PPO, NESTED, MIXED, {"memory_size": 8}, "needs 'memory: lstm'"),
+        (PPO, NESTED, MIXED, {"normalize_observations": "fixed"}, "true, false or running"),
         (PPO, NESTED, MIXED, {"device": "gpu"}, "'device' is auto, cpu, cuda or cuda:NUMBER"),
         (PPO, NESTED, MIXED, {"device": "cuda:64"}, "sees . GPUs. Set device to auto"),
         (PPO, NESTED, MIXED, {"decay_steps": 5}, "needs a 'final_learning_rate'"),
@@ -218,3 +220,9 @@ def test_saved_learner_that_does_not_fit_is_refused(tmp_path):
 def test_true_is_not_taken_for_a_number(params):
     with pytest.raises(InvalidInput, match=f"{next(iter(params))}' takes no true or false"):
         PPO(spaces.Discrete(2), spaces.Discrete(2), 0, normalize_rewards=True, **params)
+
+
+def test_batch_that_resets_a_step_late_is_refused():
+    envs = gym.make_vec("CartPole-v1", 2, "sync")
+    with pytest.raises(InvalidInput, match='autoreset_mode="SameStep"'):
+        PPO(envs.single_observation_space, envs.single_action_space, 0).learn(envs, 1)

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import worldbridge
 from tests.train.experiments import events_of
-from tests.train.learners.masked_worlds import SPACES, Strict
+from tests.train.learners.masked_worlds import SPACES, InObservation, Strict
 from tests.train.learners.toys import Ongoing, OngoingBatch
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train import ExperimentConfig, load_policy, run_experiment
@@ -44,6 +44,39 @@ def test_mask_of_any_form_holds_alone_and_in_a_batch(kind, actions, form):
     observation, info = world.reset(seed=0)
     for sample in (True, False) * 10:
         observation, *_, info = world.step(learner.act(observation, info, sample=sample))
+
+
+@pytest.mark.parametrize(
+    ("kind", "actions", "form"),
+    [(PPO, "discrete", "flat"), (DQN, "choices", "flat"), (SAC, "mixed", "nested")],
+)
+def test_mask_in_the_observation_holds(kind, actions, form):
+    def make():
+        return InObservation(Strict(actions, form))
+
+    for env in Ongoing(make()), OngoingBatch(make, 3):
+        params = PARAMS[kind.__name__.lower()]
+        learner = kind(make().observation_space, SPACES[actions], 0, **params)
+        learner.learn(env, 40)
+    one = Ongoing(make())
+    for _ in range(10):
+        one.step(learner.act(one.reset()[0], sample=True))
+        env.step(learner.act_on_batch(env.reset()[0]))
+
+
+def test_part_of_the_observation_that_only_has_a_masks_name_is_an_input():
+    observations = spaces.Dict(action_mask=spaces.MultiBinary(2))
+    learner = PPO(observations, SPACES["discrete"], 0)
+    shown = {"action_mask": np.int8([1, 0])}
+    assert len({int(learner.act(shown, sample=True)) for _ in range(100)}) == 5
+
+
+@pytest.mark.parametrize("is_observed", [False, True])
+def test_each_agents_mask_holds(is_observed, tmp_path):
+    env = {"launch": f"{WORLDS}:Players", "kwargs": {"is_observed": is_observed}, "per_agent": True}
+    document = {"env": env, "algorithm": {"name": "ppo", "params": PARAMS["ppo"]}}
+    document["rollout"] = {"total_steps": 40, "auto_reset": True}
+    assert run_experiment(ExperimentConfig.parse(document), tmp_path).steps == 40
 
 
 def run(folder, env, algorithm, num_envs=1, **sections):
@@ -84,6 +117,10 @@ def test_a_served_worlds_action_masks_method_holds(tmp_path):
         run(tmp_path, {"address": server.address}, {"name": "ppo", "params": PARAMS["ppo"]}, 2)
 
 
+def test_world_need_have_no_mask_once_its_episode_is_over(tmp_path):
+    run(tmp_path, {"id": f"{WORLDS}:Doors"}, {"name": "ppo", "params": PARAMS["ppo"]})
+
+
 class Trap(gym.Env):
     """Action 1 pays 1 at once. Action 0 pays nothing, and leads to where only it is allowed."""
 
@@ -112,6 +149,25 @@ def test_mask_that_does_not_fit_is_refused_with_the_way_out(mask):
     with pytest.raises(InvalidInput, match=r"each of its 5 options, or set the param use_masks"):
         PPO(*arguments).act([0, 0], {"action_mask": mask})
     assert PPO(*arguments, use_masks=False).act([0, 0], {"action_mask": mask}) in arguments[1]
+
+
+def test_flat_mask_may_be_as_long_as_a_tuple_of_actions():
+    actions = spaces.Tuple([spaces.Discrete(2), spaces.Box(-1, 1)])
+    learner = PPO(Strict.observation_space, actions, 0)
+    for mask in [0, 1], [1, 0]:
+        assert mask[learner.act([0, 0], {"action_mask": mask})[0]]
+
+
+def test_one_boolean_for_each_bit_is_refused_since_it_could_mean_may_or_must():
+    with pytest.raises(InvalidInput, match="each of its 6 options"):
+        PPO(Strict.observation_space, SPACES["bits"], 0).act([0, 0], {"action_mask": [True] * 3})
+
+
+def test_row_of_a_batch_that_gave_no_mask_is_free():
+    learner, seen = PPO(Strict.observation_space, SPACES["discrete"], 0), np.zeros((5, 2))
+    info = {"action_mask": np.eye(5), "_action_mask": np.arange(5) < 2}
+    free = learner.act_on_batch(seen)
+    assert learner.act_on_batch(seen, info).tolist() == [-2, -1, *free[2:]]
 
 
 def test_mask_that_allows_nothing_is_no_mask():

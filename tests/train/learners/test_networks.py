@@ -15,7 +15,9 @@ from tests.train.learners.toys import (
     CHOICES,
     MIXED,
     NESTED,
+    Brightness,
     Imitate,
+    Ongoing,
     OngoingBatch,
     mean_reward,
     same_weights,
@@ -132,6 +134,69 @@ def test_features_get_a_small_picture_as_stable_baselines3_would_give_it():
     grid = learner.model.policy.features_extractor.module
     assert grid.space == spaces.Box(0, 255, (3, 7, 7), np.uint8)
     assert grid.seen[0].numpy(force=True) == pytest.approx(picture.transpose(2, 0, 1) / 255)
+
+
+class Unusual(nn.Sequential):
+    """Computes the same whatever its `habit`, each of which users' modules have."""
+
+    def __init__(self, space, habit=None):
+        super().__init__(nn.Conv2d(3, 2, 6, stride=6), nn.Flatten())
+        self.habit = habit
+        if habit == "channels last":
+            self.to(memory_format=torch.channels_last)
+        self.requires_grad_(habit != "frozen")
+
+    def forward(self, pictures):
+        if self.habit == "moves its weights":
+            self[0].weight.data = self[0].weight.data.clone()
+        return super().forward(pictures)
+
+
+def unusual_weights(habit, **params):
+    """Before training and a shift, and after."""
+    world, features = Brightness(), {"name": f"{__file__}:Unusual", "kwargs": {"habit": habit}}
+    learner = PPO(
+        world.observation_space, world.action_space, 0, n_steps=16, features=features, **params
+    )
+    weight = learner.model.policy.features_extractor.module[0].weight
+    before = weight.clone()
+    learner.learn(Ongoing(world), 16)
+    learner.on_shift("next")
+    return before, weight
+
+
+@pytest.mark.parametrize("habit", ["channels last", "moves its weights"])
+def test_features_learn_the_same_however_their_weights_are_stored(habit):
+    before, after = unusual_weights(habit)
+    assert (after - before).abs().max() > 1e-3
+    torch.testing.assert_close(after, unusual_weights(None)[1])
+
+
+def test_frozen_features_are_not_shrunk_at_a_shift():
+    assert torch.equal(*unusual_weights("frozen", method="shrink_and_perturb"))
+
+
+class Reader(nn.GRU):
+    """Fails where cuDNN would."""
+
+    def __init__(self, space):
+        super().__init__(1, 4, batch_first=True)
+
+    def forward(self, numbers):
+        assert self.training or not (torch.is_grad_enabled() and torch.backends.cudnn.enabled)
+        return super().forward(numbers[:, :, None])[0][:, -1]
+
+
+@pytest.mark.parametrize("method", ["ewc", "rehearsal"])
+def test_recurrent_features_are_not_differentiated_by_cudnn_outside_training(method):
+    params = {"n_steps": 8, "n_epochs": 1, "method": method, "features": f"{__file__}:Reader"}
+    learner, env = (
+        PPO(Recall.observation_space, Recall.action_space, 0, **params),
+        Ongoing(Recall()),
+    )
+    learner.learn(env, 8)
+    learner.on_shift("next")
+    assert learner.learn(env, 8)["approx_kl"] >= 0
 
 
 @pytest.mark.parametrize(

@@ -48,10 +48,8 @@ class Actor:
     def decide(self, observations: Any, infos: Sequence[Mapping[str, Any]]) -> tuple[Any, Any]:
         """The network's actions, and the mask that goes with them."""
         learner = self._learner
-        inputs, allowed = (
-            learner.observations.to_inputs(observations),
-            learner.masks.of_worlds(infos),
-        )
+        inputs = learner.observations.to_inputs(observations)
+        allowed = learner.masks.of_worlds(observations, infos)
         if self._memory.size:
             inputs[MEMORY] = self._memory
         with learner.computing():

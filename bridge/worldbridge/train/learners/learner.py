@@ -6,6 +6,7 @@ whole rollout, while a window may end, or a run be saved, after any step.
 
 import copy
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Mapping
@@ -80,7 +81,7 @@ class Learner(ABC):
         small_pictures = self.params.features is not None
         self.observations = ObservationAdapter(observation_space, small_pictures=small_pictures)
         self.actions = self._adapt_actions(action_space)
-        self.masks = MaskReader(self.actions, self.params.use_masks)
+        self.masks = MaskReader(self.observations, self.actions, self.params.use_masks)
         widths = self.params.net_arch or self.default_widths
         self.device = choose_device(self.params, self.observations, widths)
         self._seed, self._random = seed, make_generator(seed)
@@ -140,7 +141,7 @@ class Learner(ABC):
                 "this policy has memory, and must be told of episodes: use make_actor."
             )
         inputs = self.observations.to_inputs(observations)
-        allowed = self.masks.of_vector_env(info or {}, count_rows(inputs))
+        allowed = self.masks.of_vector_env(observations, info or {}, count_rows(inputs))
         with self.computing():
             outputs = self.network.run(self.normalizer(inputs)).outputs
         return self.actions.to_world(self.distribution.act(outputs, allowed, None), allowed)
@@ -245,7 +246,9 @@ class Learner(ABC):
         )
         model.observation_space, model.action_space = self.observations.space, self.actions.space
         model.n_envs = 1
-        with seeded_torch(self._random, self.device):
+        with seeded_torch(self._random, self.device), warnings.catch_warnings():
+            # It says so of any network without pictures, however large.
+            warnings.filterwarnings("ignore", "You are trying to run PPO on the GPU")
             model._setup_model()
         model.set_logger(Logger(folder=None, output_formats=[]))
         return model

@@ -118,7 +118,8 @@ class ShrinkAndPerturb(Method):
         old, fresh = learner.model.policy, learner.make_model().policy
         with torch.no_grad():
             for weight, noise in zip(old.parameters(), fresh.parameters(), strict=True):
-                weight.mul_(self.shrink).add_(noise, alpha=self.perturb)
+                if weight.requires_grad:  # A frozen layer could never learn its weights back.
+                    weight.mul_(self.shrink).add_(noise, alpha=self.perturb)
         learner.weights_replaced()
 
 

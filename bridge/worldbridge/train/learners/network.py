@@ -1,6 +1,7 @@
 """Runs the modules of a Stable-Baselines3 policy forward and backward, with arrays in and out."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -75,10 +76,14 @@ class Network:
             training: Whether dropout and batch normalisation are to act as in training.
             starts: For memory: a row where this is false follows the row before it in time.
         """
-        self.modules.extractor.train(training)
-        with torch.enable_grad():
+        extractor = self.modules.extractor
+        with torch.enable_grad(), ExitStack() as restoring:
+            restoring.callback(extractor.train, extractor.training)
+            extractor.train(training)
+            if not training and any(isinstance(each, nn.RNNBase) for each in extractor.modules()):
+                # cuDNN differentiates an RNN only in training mode.
+                restoring.enter_context(torch.backends.cudnn.flags(enabled=False))
             outputs, values, _, _ = self._forward(inputs, starts)
-        self.modules.extractor.eval()
 
         def backward(*gradients: Array) -> None:
             tensors = [self._tensor(each).float() for each in gradients]

@@ -34,11 +34,11 @@ class Adam:
         if self.weights[0].grad is None:
             self.gradient = self.weights[0].new_zeros(sum(map(torch.numel, self.weights)))
             for weight, part in zip(self.weights, self.by_weight(self.gradient), strict=True):
-                weight.grad = part
-        self._values = [weight.detach() for weight in self.weights]
+                # The fused step pairs a weight with its gradient by their order in memory.
+                weight.data, weight.grad = weight.data.contiguous(), part
         self._gradients: list[Any] = [weight.grad for weight in self.weights]
         self._state = {
-            name: [each.new_zeros(() if name == "step" else each.shape) for each in self._values]
+            name: [each.new_zeros(() if name == "step" else each.shape) for each in self.weights]
             for name in _STATE
         }
 
@@ -61,17 +61,19 @@ class Adam:
         if (shrink := self._max_norm / (norm + 1e-6)) < 1:
             self.gradient.mul_(shrink)
         means, squares, steps = self._state.values()
-        adam(
-            *(self._values, self._gradients, means, squares, [], steps),
-            lr=self.param_groups[0]["lr"],
-            eps=self._eps,
-            beta1=0.9,
-            beta2=0.999,
-            weight_decay=0.0,
-            amsgrad=False,
-            maximize=False,
-            fused=True,
-        )
+        # On the weights themselves: a user's module may move their data, as cuDNN's RNNs do.
+        with torch.no_grad():
+            adam(
+                *(self.weights, self._gradients, means, squares, [], steps),
+                lr=self.param_groups[0]["lr"],
+                eps=self._eps,
+                beta1=0.9,
+                beta2=0.999,
+                weight_decay=0.0,
+                amsgrad=False,
+                maximize=False,
+                fused=True,
+            )
 
     def state_dict(self) -> dict[str, Any]:
         """In the layout of `torch.optim.Adam`."""

@@ -30,6 +30,12 @@ from worldbridge.train.learners.methods import (
 Fraction = Annotated[float, Field(ge=0, le=1)]
 AnyMethod = Plain | EWC | L2Init | ShrinkAndPerturb | Reset | Rehearsal
 METHODS = {method().name: method for method in get_args(AnyMethod)}
+# Pydantic would describe only the first of these params' forms.
+_FORMS = {
+    "features": "module:Class, or a mapping of that as name and its kwargs",
+    "device": "auto, cpu, cuda or cuda:NUMBER",
+    "normalize_observations": "true, false or running",
+}
 
 
 class Features(BaseModel):
@@ -85,6 +91,8 @@ class Params(BaseModel):
         else:
             if parsed.decay_steps and parsed.final_learning_rate is None:
                 raise InvalidInput(f"{learner}'s 'decay_steps' needs a 'final_learning_rate'.")
+            if "memory_size" in params and "memory" not in params:
+                raise InvalidInput(f"{learner}'s 'memory_size' needs 'memory: lstm'.")
             return parsed
         key, *inner = problem["loc"]
         if problem["type"] == "extra_forbidden" and not inner:
@@ -93,15 +101,8 @@ class Params(BaseModel):
         if key == "method" and not inner:
             name = problem.get("ctx", {}).get("tag", problem["input"])
             raise InvalidInput(f"there is no method {name!r}. {suggest(name, METHODS)}")
-        if key == "features":
-            raise InvalidInput(
-                f"{learner}'s 'features' is module:Class, or a mapping of that as name and its "
-                f"kwargs, not {params[key]!r}."
-            )
-        if key == "device":
-            raise InvalidInput(
-                f"{learner}'s 'device' is auto, cpu, cuda or cuda:NUMBER, not {params[key]!r}."
-            )
+        if key in _FORMS:
+            raise InvalidInput(f"{learner}'s {key!r} is {_FORMS[key]}, not {params[key]!r}.")
         if problem["type"] == "extra_forbidden":
             hint = suggest(inner[1], METHODS[str(inner[0])].model_fields)
             raise InvalidInput(f"the method {inner[0]} has no parameter {inner[1]!r}. {hint}")

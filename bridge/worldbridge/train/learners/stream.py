@@ -1,12 +1,12 @@
 """One world or a batch of them, seen as the same stream of batched steps."""
 
 import math
-from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 
+from worldbridge.continual.batch import Batch
 from worldbridge.continual.vector_info import split
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge.train.learners.adapter import ActionAdapter, ObservationAdapter
@@ -35,6 +35,8 @@ class Stream:
         self._masks, self._is_batch = masks, isinstance(env, VectorEnv)
         self.worlds: int = env.num_envs if self._is_batch else 1
         self._step_info: dict[str, Any] = {}
+        if self._is_batch and Batch.of(env).mode is not AutoresetMode.SAME_STEP:
+            raise InvalidInput('a learner needs a vector env with autoreset_mode="SameStep".')
 
     @property
     def regime(self) -> str | None:
@@ -66,18 +68,21 @@ class Stream:
         return Transitions(rewards, self._inputs(observations, info), ends)
 
     def _inputs(self, observations: Any, info: dict[str, Any]) -> Inputs:
-        if ACTION_MASK not in info:
+        if ACTION_MASK not in info and not self._masks.observed:
             return self._observations.to_inputs(observations)
-        if self._is_batch:
-            return self._masked(observations, self._masks.of_vector_env(info, self.worlds))
-        return self._masked(observations, self._masks.of_worlds([info]))
+        if not self._is_batch:
+            return self._inputs_of_one(observations, info)
+        inputs = self._observations.to_inputs(observations)
+        return _masked(inputs, self._masks.of_vector_env(observations, info, self.worlds))
 
     def _final_inputs(self, info: dict[str, Any], world: int) -> Inputs:
-        final: Sequence[Mapping[str, Any]] = split(
-            info.get("final_info", {}), self.worlds, [ACTION_MASK]
-        )
-        return self._masked(info["final_obs"][world], self._masks.of_worlds([final[world]]))
+        finals = split(info.get("final_info", {}), self.worlds, [ACTION_MASK])
+        return self._inputs_of_one(info["final_obs"][world], finals[world])
 
-    def _masked(self, observations: Any, allowed: Allowed | None) -> Inputs:
-        inputs = self._observations.to_inputs(observations)
-        return inputs if allowed is None else inputs | {MASK: allowed}
+    def _inputs_of_one(self, observation: Any, info: dict[str, Any]) -> Inputs:
+        inputs = self._observations.to_inputs(observation)
+        return _masked(inputs, self._masks.of_worlds(observation, [info]))
+
+
+def _masked(inputs: Inputs, allowed: Allowed | None) -> Inputs:
+    return inputs if allowed is None else inputs | {MASK: allowed}
