@@ -1,6 +1,6 @@
 """DiscoveryWorld through the public client, beside the stock engine's own loop.
 
-python -m benchmarks.discoveryworld [speed] [memory] [panels]
+python -m benchmarks.discoveryworld [speed] [resets] [memory] [panels]
 """
 
 import json
@@ -91,8 +91,35 @@ def speed():
                 name = f"{case.scenario}, {case.difficulty}" + " (slowest of 35)" * (target == 50)
                 print(
                     f"| {name} | {mode} | {rate:,.0f} | {stock[case]:.1f} "
-                    f"| {rate / stock[case]:,.0f}x | {target}x | {reset * 1e3:.0f} ms |"
+                    f"| {rate / stock[case]:,.0f}x | {target}x | {reset * 1e3:.1f} ms |"
                 )
+
+
+def rate_with_resets(env, steps):
+    """Steps a second by the clock, from the first reset on, and the mean episode's length."""
+    actions, episodes = random.Random(0).choices(range(env.action_space.n), k=steps), 1
+    began = time.perf_counter()
+    env.reset()
+    for action in actions:
+        _, _, terminated, truncated, _ = env.step(action)
+        if terminated or truncated:
+            env.reset()
+            episodes += 1
+    return steps / (time.perf_counter() - began), steps / episodes
+
+
+def resets():
+    """What a run makes: every episode is in a new world, and its reset is counted."""
+    print("| world | actions, observations | steps/s with resets | steps an episode |")
+    print("|---|---|--:|--:|")
+    for actions, observations in [("menu", "features"), ("notebook_menu", "notebook")]:
+        settings = {"actions": actions, "observations": observations, "world_seeds": [1, 10**6]}
+        for case in HEADLINE:
+            with worldbridge.launch("discoveryworld", scenario=case.scenario, **settings) as env:
+                env.reset(seed=0)
+                rate, length = sorted(rate_with_resets(env, 5000) for _ in range(3))[1]
+            mode = f"{actions}, {observations}"
+            print(f"| {case.scenario}, Easy | {mode} | {rate:,.0f} | {length:.0f} |")
 
 
 def memory():
@@ -151,6 +178,6 @@ def panels():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, memory, panels)}
+    parts = {part.__name__: part for part in (speed, resets, memory, panels)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -6,7 +6,7 @@ from typing import Any
 def make_world(**settings: Any) -> Any:
     """A Gymnasium env, or a PettingZoo `ParallelEnv` when `agents` is more than 1.
 
-    The keywords are the fields of `settings.Settings`.
+    The keywords are the fields of `settings.Cases` and `settings.Settings`.
     """
     from worldbridge.protocol.errors import needs_extra
     from worldbridge_servers.discoveryworld.settings import read_settings

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from worldbridge.protocol.errors import InvalidInput, suggest
 from worldbridge_servers.discoveryworld.engine.game import Game
 from worldbridge_servers.discoveryworld.seat import Seat, read_action
-from worldbridge_servers.discoveryworld.settings import Settings, read_case
+from worldbridge_servers.discoveryworld.settings import Case, Settings, read_cases
 
 INVALID_ACTION_REWARD = -0.05
 METADATA = {"render_modes": ["rgb_array"], "render_fps": 2}
@@ -26,13 +26,14 @@ _DATA: dict[str, Callable[[Game], Any]] = {
 
 
 class Episodes:
-    """Plays one case, again and again, with a seat for each agent."""
+    """Plays one episode after another, with a seat for each agent."""
 
     data_keys = tuple(_DATA)
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.parameters = vars(settings.case)
+        self.parameters = settings.cases.parameters
+        self._case = settings.cases.one_of_each()[0]
         self.render_mode = settings.render_mode
         self._loaded: Game | None = None
         self._seats: list[Seat] = []
@@ -40,12 +41,12 @@ class Episodes:
 
     @property
     def _game(self) -> Game:
-        self._loaded = self._loaded or Game(self._settings.case, self._settings.agents)
+        self._loaded = self._loaded or Game(self._case, self._settings.agents)
         return self._loaded
 
     def check_parameters(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """The parameters as the engine spells them."""
-        return vars(read_case(parameters))
+        return read_cases(parameters).parameters
 
     def get_data(self, keys: Sequence[str]) -> dict[str, Any]:
         for key in keys:
@@ -58,9 +59,12 @@ class Episodes:
         return {"of": self._identity(), "actions": copy.deepcopy(self._played)}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        if state["of"] != self._identity():
-            raise InvalidInput(f"this state is of {state['of']}, not of {self._identity()}.")
-        self._begin()
+        saved = state["of"]
+        case = Case(saved["scenario"], saved["difficulty"], saved["world_seed"])
+        if case not in self._settings.cases or saved != self._identity() | vars(case):
+            own = self._identity() | self.parameters
+            raise InvalidInput(f"this state is of {saved}, not of {own}.")
+        self._begin(case)
         for actions in state["actions"]:
             self._advance(actions)
 
@@ -72,13 +76,29 @@ class Episodes:
 
     def _identity(self) -> dict[str, Any]:
         settings = self._settings
-        return {**self.parameters, "actions": settings.actions, "agents": settings.agents}
+        return {**vars(self._case), "actions": settings.actions, "agents": settings.agents}
 
-    def _begin(self) -> list[tuple[Any, dict[str, Any]]]:
-        if self._played:
-            self._loaded, self._played = None, []
+    def _draw(self, generator: np.random.Generator) -> Case:
+        seeds = self._settings.cases.world_seeds
+        seed = int(generator.integers(seeds[0], seeds[1], endpoint=True)) if seeds else None
+        cases = self._settings.cases.one_of_each(seed)
+        return cases[generator.integers(len(cases))] if len(cases) > 1 else cases[0]
+
+    def _begin(self, case: Case) -> list[tuple[Any, dict[str, Any]]]:
+        if self._played or case != self._case:
+            self._case, self._loaded, self._played = case, None, []
+        self._max_steps = self._settings.max_steps or case.step_limit
         self._seats = [Seat(self._game, i, self._settings) for i in range(self._settings.agents)]
-        return [seat.observe() for seat in self._seats]
+        return [self._observe(seat) for seat in self._seats]
+
+    def _observe(self, seat: Seat) -> tuple[Any, dict[str, Any]]:
+        observation, info = seat.observe()
+        cases = self._settings.cases
+        if cases.world_seeds:
+            info["world_seed"] = self._case.world_seed
+        if isinstance(cases.scenario, list):
+            info["scenario_index"] = cases.scenario.index(self._case.scenario)
+        return observation, info
 
     def _advance(self, given: Sequence[Any]) -> list[tuple[Any, float, bool, bool, dict[str, Any]]]:
         if not self._seats:
@@ -90,19 +110,22 @@ class Episodes:
         score, had_succeeded = task.getScoreNormalized(), task.completedSuccessfully
         for seat, action in zip(self._seats, actions, strict=True):
             seat.act(action)
-        game.tick()
+        submitted = any(seat.has_submitted for seat in self._seats)
+        if not submitted or len(self._seats) > 1:  # A lone SUBMIT leaves the score as it stands.
+            game.tick()
         progress = float(task.getScoreNormalized() - score)
         completion = float(bool(task.completedSuccessfully) and not had_succeeded)
-        terminated = bool(task.completed)
-        truncated = len(self._played) >= self._settings.max_steps
+        terminated = submitted or bool(task.completed)
+        truncated = len(self._played) >= self._max_steps
         outcomes = []
         for seat in self._seats:
-            observation, info = seat.observe()
+            observation, info = self._observe(seat)
             reward = progress
             if self._settings.tier == 2:
                 validity = 0.0 if seat.succeeded else INVALID_ACTION_REWARD
                 reward += completion + validity
                 info["action_valid"] = seat.succeeded
+                info["success"] = bool(task.completedSuccessfully)
                 info["reward_components"] = {
                     "progress": progress,
                     "completion": completion,

@@ -32,6 +32,7 @@ SLOTS = (
     "read_feed",
     "wait",
 )
+_WAIT = SLOTS.index("wait")
 DIRECTIONS = {"north": (0, -1), "east": (1, 0), "south": (0, 1), "west": (-1, 0)}
 _AFFORDANCES = (
     "isMovable",
@@ -56,20 +57,21 @@ class Menu:
         self.player = player
         self._chosen_object = self._chosen_target = None
         self._teleports = 0
-        self.look()
+        self.object: Any = None
+        self.target: Any = None
+
+    @property
+    def subject(self) -> Any:
+        """What a verb with one argument applies to. `drop` always takes the object."""
+        return self.object
 
     def look(self) -> None:
-        """Take in what is within reach. A pointer stays on its thing for as long as that is."""
+        """Take in what is within reach."""
         player = self.player
         self.carried: list[Any] = player.getInventory()
         around = player.getObjectsAgentFacing(respectContainerStatus=True)
         self.reach = list(dict.fromkeys(around + self.carried))
-        if self._chosen_object not in self.reach:
-            self._chosen_object = None
-        if self._chosen_target not in self.reach:
-            self._chosen_target = None
-        self.object = self._chosen_object or _first(self.reach, "isMovable")
-        self.target = self._chosen_target or _first(self.reach, "isContainer")
+        self._point()
         self.in_dialog: bool = player.isInDialog()
         self.options = 0
         if self.in_dialog:
@@ -77,11 +79,11 @@ class Menu:
 
     def choose(self, slot: int) -> dict[str, Any] | None:
         """The engine's action for a slot, or None for those that only point or wait."""
-        name = SLOTS[slot]
-        if name == "wait":
+        if slot == _WAIT:
             return None
         if self.in_dialog:
             return {"chosen_dialog_option_int": slot + 1}
+        name = SLOTS[slot]
         if name in DIRECTIONS:
             verb = "MOVE_DIRECTION" if self._is_open(name) else "ROTATE_DIRECTION"
             return {"action": verb, "arg1": name}
@@ -102,7 +104,8 @@ class Menu:
             case "read_feed":
                 return {"action": "DISCOVERY_FEED_GET_UPDATES"}
         self._chosen_object = self.object
-        action = {"action": name.upper(), "arg1": self.object and self.object.uuid}
+        first = self.object if name in ("drop", "put", "use") else self.subject
+        action = {"action": name.upper(), "arg1": first and first.uuid}
         if name in ("put", "use"):
             action["arg2"] = self.target and self.target.uuid
         return action
@@ -116,27 +119,34 @@ class Menu:
             allowed = [True] * SLOTS.index("pickup") + self._verbs() + [can_teleport, True]
         return np.frombuffer(bytearray([*allowed, True]), np.int8)
 
+    def _point(self) -> None:
+        """A pointer stays on its thing for as long as that is in reach."""
+        if self._chosen_object not in self.reach:
+            self._chosen_object = None
+        if self._chosen_target not in self.reach:
+            self._chosen_target = None
+        self.object = self._chosen_object or _first(self.reach, "isMovable")
+        self.target = self._chosen_target or _first(self.reach, "isContainer")
+
     def _verbs(self) -> list[bool]:
         """Whether each slot from `pickup` to `use` can work."""
-        thing, target = self.object, self.target
-        if thing is None:
-            return [False] * (SLOTS.index("teleport") - SLOTS.index("pickup"))
-        movable, container, openable, switch, talks, edible, readable, usable = affordances(thing)
-        held = thing in self.carried
-        is_open = thing.attributes.get("isOpenContainer" if container else "isOpenPassage")
+        thing, target, subject = self.object, self.target, self.subject
+        has = subject.attributes if subject else dict.fromkeys(_AFFORDANCES, False)
+        is_open = has.get("isOpenContainer" if has["isContainer"] else "isOpenPassage")
+        held, both = thing in self.carried, thing is not None and target is not None
         return [
-            movable,
+            bool(has["isMovable"]),
             held,
-            held and target is not thing and bool(target.attributes["isContainer"]),
-            openable and not is_open,
-            openable and bool(is_open),
-            switch and not thing.attributes["isActivated"],
-            switch,
-            talks,
-            edible,
-            readable,
+            held and both and target is not thing and bool(target.attributes["isContainer"]),
+            bool(has["isOpenable"] and not is_open),
+            bool(has["isOpenable"] and is_open),
+            bool(has["isActivatable"] and not has["isActivated"]),
+            bool(has["isActivatable"]),
+            bool(has["isDialogable"]),
+            bool(has["isEdible"]),
+            bool(has["isReadable"]),
             # The engine tries both orders, and using a terminal is talking to it.
-            usable or talks or any(target.attributes[a] for a in ("isUsable", "isDialogable")),
+            both and (_can_be_used(thing) or _can_be_used(target)),
         ]
 
     def _is_open(self, direction: str) -> bool:
@@ -145,6 +155,10 @@ class Menu:
 
     def _after(self, thing: Any) -> Any:
         return thing and self.reach[(self.reach.index(thing) + 1) % len(self.reach)]
+
+
+def _can_be_used(thing: Any) -> bool:
+    return bool(thing.attributes["isUsable"] or thing.attributes["isDialogable"])
 
 
 def _first(things: list[Any], preferred: str) -> Any:

@@ -27,7 +27,12 @@ def play(env, steps, seed=0):
 @pytest.mark.filterwarnings("ignore:.*not having a spec")
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"actions": "json", "observations": ["text", "rgb"], "render_mode": "rgb_array"}],
+    [
+        {},
+        {"world_seeds": [1, 99], "observations": "notebook", "actions": "notebook_menu"},
+        {"actions": "panel", "observations": "panel"},
+        {"actions": "json", "observations": ["text", "rgb"], "render_mode": "rgb_array"},
+    ],
 )
 def test_gymnasium_accepts_it(settings):
     check_env(make_world(**settings))
@@ -94,18 +99,21 @@ def test_the_menu_is_enough_to_finish_a_task():
 
 
 @pytest.mark.parametrize("scenario", ["Tutorial", "Reactor Lab", "Combinatorial Chemistry"])
-def test_a_masked_slot_is_always_refused_and_costs_a_little(scenario):
-    env = make_world(scenario=scenario, max_steps=1500)
+@pytest.mark.parametrize(
+    ("actions", "observations"), [("menu", "features"), ("notebook_menu", ["notebook", "features"])]
+)
+def test_a_masked_slot_is_always_refused_and_costs_a_little(scenario, actions, observations):
+    env = make_world(scenario=scenario, max_steps=1500, actions=actions, observations=observations)
     _, info = env.reset()
     rng, refused = random.Random(0), 0
     for _ in range(1500):
-        slot = rng.randrange(21)
+        slot = rng.randrange(env.action_space.n)
         allowed = info["action_mask"][slot]
         observation, _, _, _, info = env.step(slot)
         assert env.observation_space.contains(observation)
         if not allowed:
             refused += 1
-            assert not info["action_valid"], SLOTS[slot]
+            assert not info["action_valid"], slot
             assert info["reward_components"]["action_validity"] == -0.05
     assert refused > 100
 
@@ -178,6 +186,53 @@ def test_looking_changes_nothing_and_the_answers_stay_out_of_sight():
     assert len(data["known_actions"]) == 17
 
 
+def test_each_episode_has_a_world_from_the_range_and_one_seed_gives_one_series():
+    def series(seed):
+        env = make_world(world_seeds=[7, 10], observations="text")
+        return [env.reset(seed=seed), *(env.reset() for _ in range(30))]
+
+    episodes = series(0)
+    assert data_equivalence(episodes, series(0))
+    assert not data_equivalence(episodes, series(1))
+    texts = {info["world_seed"]: text for text, info in episodes}
+    assert set(texts) == {7, 8, 9, 10}
+    for seed, text in texts.items():
+        assert text == make_world(world_seed=seed, observations="text").reset()[0]
+
+
+def test_each_episode_has_one_of_several_scenarios_with_its_own_limit():
+    env, limits = make_world(scenario=[PICK_AND_PLACE, "tutorial"]), {}
+    env.reset(seed=0)
+    while len(limits) < 2:
+        index = env.reset()[1]["scenario_index"]
+        limits[index] = limits.get(index) or next(n for n in range(1, 9999) if env.step(WAIT)[3])
+    assert limits == {0: 100, 1: 1000}
+
+
+def test_a_state_holds_the_world_that_was_drawn():
+    env, copy = (make_world(world_seeds=[1, 1000], observations="text") for _ in range(2))
+    env.reset(seed=3)
+    play(env, 10)
+    copy.set_state(env.get_state())
+    assert data_equivalence(play(copy, 5), play(env, 5), exact=True)
+    with pytest.raises(InvalidInput, match="this state is of"):
+        make_world(world_seeds=[2000, 3000]).set_state(env.get_state())
+
+
+def test_several_agents_get_new_worlds_too():
+    env = make_world(difficulty="Normal", agents=2, world_seeds=[1, 1000])
+    first, second, again = (env.reset(seed)[1]["agent_1"]["world_seed"] for seed in (0, None, 0))
+    assert first == again != second
+
+
+@pytest.mark.parametrize(("actions", "ends"), [("panel", True), ("json", False)])
+def test_submit_ends_an_episode_only_with_a_panels_actions(actions, ends):
+    env = make_world(actions=actions)
+    env.reset()
+    _, reward, terminated, _, _ = env.step({"action": "SUBMIT", "arg1": "done"})
+    assert (reward, terminated) == (0 if ends else -0.05, ends)
+
+
 def test_a_saved_state_goes_on_as_the_original_does():
     env, copy = (make_world(scenario="Space Sick", difficulty="Normal") for _ in range(2))
     env.reset()
@@ -196,6 +251,14 @@ def test_a_saved_state_goes_on_as_the_original_does():
         ({"scenario": "Tutorial", "difficulty": "Easy"}, "Set difficulty to 'Normal'"),
         ({"world_seed": -1}, "0 or more"),
         ({"world_seed": "1"}, "integer"),
+        ({"world_seeds": 5}, r"\[FIRST, LAST\]"),
+        ({"world_seeds": [1, 2, 3]}, r"\[FIRST, LAST\]"),
+        ({"world_seeds": [9, 2]}, "last of world_seeds is an integer from 9"),
+        ({"world_seeds": [-1, 2]}, "first of world_seeds"),
+        ({"world_seeds": [0, 2**64]}, "last of world_seeds"),
+        ({"scenario": []}, "no scenario"),
+        ({"scenario": ["Proteomics", "Tutorial"], "difficulty": "Easy"}, "leave it out"),
+        ({"observations": "panel"}, "actions='panel'"),
         ({"tier": 3}, "from 1 to 2"),
         ({"observations": ["text", "pixels"]}, "'pixels'"),
         ({"agents": 2}, "room for 1 of the 2"),

@@ -49,7 +49,7 @@ def meddle(game, rng):
 def assert_same_play(fast, stock, steps, seed=0):
     rng = random.Random(seed)
     for step in range(steps):
-        action = meddle(fast, rng)
+        action = meddle(stock, rng)
         assert fast.act(0, action) == stock.act(0, action), (step, action)
         fast.tick()
         stock.tick()
@@ -87,6 +87,23 @@ def test_every_scenario_plays_as_on_the_stock_engine(scenario, difficulty):
 def test_long_play_stays_equal_as_characters_walk_and_things_grow(scenario, difficulty):
     case = Case(scenario, difficulty, 2)
     assert_same_play(Game(case), without_saving(StockGame(case)), steps=250)
+
+
+@pytest.mark.parametrize("seed", [0, 77, 1_000_003])
+@pytest.mark.parametrize("scenario", ["Plant Nutrients", "Archaeology Dating", "Reactor Lab"])
+def test_worlds_that_follow_each_other_share_nothing(scenario, seed):
+    case = Case(scenario, "Easy", seed)
+    assert_same_play(Game(case), without_saving(StockGame(case)), steps=25, seed=seed)
+
+
+def test_grass_that_nobody_has_seen_can_be_teleported_to():
+    case = Case("Plant Nutrients", "Easy", 1)
+    fast, stock = Game(case), without_saving(StockGame(case))
+    for thing in stock.world.getAllWorldObjects()[::97]:
+        for game in (fast, stock):
+            game.act(0, {"action": "TELEPORT_TO_OBJECT", "arg1": str(thing.uuid)})
+            game.tick()
+        assert fast.observe(0) == stock.observe(0)
 
 
 UNTOUCHED = """

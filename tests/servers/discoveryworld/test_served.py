@@ -1,6 +1,7 @@
 """DiscoveryWorld in a process of its own."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -57,6 +58,48 @@ def test_a_new_scenario_is_built_at_the_next_reset_and_brings_its_own_step_limit
             assert [env.step(20)[3] for _ in range(limit)].index(True) == limit - 1
 
 
+def test_a_range_of_worlds_is_a_parameter():
+    with worldbridge.launch("discoveryworld", world_seed=3) as env:
+        env.reset(seed=0)
+        assert env.unwrapped.configure({"world_seeds": [50, 60]}).needs_reset
+        assert 50 <= env.reset()[1]["world_seed"] == env.step(20)[4]["world_seed"] <= 60
+        env.unwrapped.configure({"scenario": "Proteomics"})
+        expected = make_world(scenario="Proteomics", world_seed=3).reset()
+        assert data_equivalence(env.reset(), expected, exact=True)
+    with (
+        worldbridge.launch("discoveryworld", world_seeds=[1, 9]) as env,
+        pytest.raises(worldbridge.BridgeError, match="Did you mean 'world_seeds'"),
+    ):
+        env.unwrapped.configure({"world_seed": 1})
+
+
+def test_a_resumed_run_meets_the_worlds_of_an_unbroken_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def seeds(folder, *totals):
+        for total in totals:
+            config = {
+                "env": {
+                    "id": "discoveryworld",
+                    "kwargs": {"world_seeds": [1, 999], "max_steps": 4},
+                },
+                "algorithm": "random",
+                "rollout": {
+                    "total_steps": total,
+                    "auto_reset": True,
+                    "record_info": ["world_seed"],
+                },
+                "run": {"name": folder},
+            }
+            run_experiment(ExperimentConfig.from_yaml(json.dumps(config)), resume=True)
+        [trace] = (tmp_path / "runs" / folder).rglob("*.jsonl")
+        return re.findall(r'"world_seed":(\d+)', trace.read_text())
+
+    unbroken = seeds("unbroken", 24)
+    assert len(set(unbroken)) == 6
+    assert seeds("resumed", 10, 24) == unbroken
+
+
 def test_a_batch_of_worlds_equals_the_same_worlds_in_this_process():
     settings = {"scenario": "Space Sick", "difficulty": "Normal", "max_steps": 20}
     here = SyncVectorEnv([lambda: make_world(**settings)] * 3)
@@ -84,6 +127,19 @@ def test_the_long_document_runs_unchanged(tmp_path, monkeypatch):
     result = run_experiment(config)
     assert result.steps == 180
     assert list(result.regimes) == ["nutrients", "archaeology", "nutrients_again"]
+
+
+def test_the_baseline_trains_and_is_probed_on_held_out_worlds(tmp_path):
+    words = ["run", "--config", "examples/discoveryworld_baseline.yaml", "--output-dir", tmp_path]
+    shorter = "rollout.total_steps=64 rollout.num_envs=2 probes.episodes=2 env.kwargs.max_steps=5"
+    words += [word for change in shorter.split() for word in ("--set", change)]
+    subprocess.run([*WORLDBRIDGE, *words], cwd=ROOT, check=True)
+    [trace] = tmp_path.rglob("*.jsonl")
+    *_, last = (
+        line for line in map(json.loads, trace.read_text().splitlines()) if "scores" in line
+    )
+    assert last["step"] == 64
+    assert 0 <= last["scores"]["archaeology_held_out"]["success_rate"] <= 1
 
 
 def test_the_example_runs_and_is_scored(tmp_path):

@@ -35,7 +35,7 @@ class FastPathfinder(Pathfinder):  # type: ignore[misc]
         return (True, *divmod(route[-1], SIZE), len(route) + 1) if route else (False, -1, -1, -1)
 
 
-def _route(tiles: list[Tile], start: int, end: int) -> list[int]:
+def _route(tiles: dict[int, Tile], start: int, end: int) -> list[int]:
     """The tiles to enter, last first. Empty if there is no way, or no need, to go."""
     if _cost(tiles[end]) == _BLOCKED:
         return []

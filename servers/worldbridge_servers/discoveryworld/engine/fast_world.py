@@ -3,17 +3,31 @@
 A stock tick visits 1,100 to 1,400 objects, nearly all of them scenery, and then saves them all.
 Here a tile falls asleep once ticking it again would change nothing, and wakes when any list of
 objects on it changes. Tiles that are awake tick in the engine's own order.
+
+Nine objects in ten are grass that nobody goes near. A tile and its grass are made when they are
+first looked at, as the engine would have left them by then.
 """
 
 import functools
 import heapq
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
+from discoveryworld.buildings.terrain import mkGrassFill
 from discoveryworld.Layer import Layer
 from discoveryworld.World import World
 
+from worldbridge_servers.discoveryworld.engine.fast_objects import (
+    FastObjectMaker,
+    Uuids,
+    copy_of_grass,
+    nth_uuid,
+)
+from worldbridge_servers.discoveryworld.engine.isolation import Isolation, replaced
+
+_T = TypeVar("_T")
 SIZE = 32
 _LAYERS = tuple(Layer)
 
@@ -32,6 +46,7 @@ _IDLE_TICKS = frozenset(
 )
 # A rocket is renamed from afar, by the launch terminal.
 _NEVER_IDLE = frozenset(["Rocket"])
+_COVERS_GRASS = frozenset(["path", "floor", "cave floor", "soil", "cave wall"])
 
 
 @functools.cache
@@ -59,13 +74,6 @@ class _Watched(list[Any]):
         self.tile.wake()
 
 
-class _Material(dict[str, Any]):
-    """Numbers, text and flat lists. The generic deep copy of these was a third of every load."""
-
-    def __deepcopy__(self, _: object) -> dict[str, Any]:
-        return {key: value.copy() if type(value) is list else value for key, value in self.items()}
-
-
 class Tile:
     __slots__ = ("asleep", "index", "layers", "memo", "settled", "world")
 
@@ -75,7 +83,7 @@ class Tile:
         self.layers = (_Watched(), _Watched(), _Watched(), _Watched(), _Watched(), _Watched())
         for layer in self.layers:
             layer.tile = self
-        self.asleep = False
+        self.asleep = True
         self.settled: list[Any] | None = None
         """`objects()` as of the last tick, or None if they have changed since."""
         self.memo: dict[str, Any] = {}
@@ -120,21 +128,66 @@ class Tile:
                 thing.tickCompleted = False
 
 
+class _OnDemand(dict[int, _T]):
+    """Stands in for a list whose items are made when they are first read."""
+
+    __slots__ = ("_make",)
+
+    def __init__(self, make: Callable[[int], _T]) -> None:
+        self._make = make
+
+    def __missing__(self, index: int) -> _T:
+        made = self[index] = self._make(index)
+        return made
+
+
 class FastWorld(World):  # type: ignore[misc]
-    def __init__(self, *args: Any) -> None:
-        self.tiles = [Tile(self, index) for index in range(SIZE * SIZE)]
-        self.awake = set(range(SIZE * SIZE))
-        self.changed = set(self.awake)
+    def __init__(self, isolation: Isolation, *files: Any) -> None:
+        self.tiles: dict[int, Tile] = _OnDemand(self._make_tile)
+        self.awake: set[int] = set()
+        self.changed: set[int] = set()
         self.queue: list[int] = []
         self.ticking = SIZE * SIZE
         self._drowsy: set[int] = set()
-        self._unplaced = iter(self.tiles)
-        super().__init__(*args)
-        materials = self.objectMaker.materialProperties
-        materials.update({name: _Material(material) for name, material in materials.items()})
+        self._in_order: list[Tile] = []
+        self._isolation = isolation
+        self._first_grass: int | None = None
+        faster = {"ObjectMaker": FastObjectMaker, "UUIDGenerator": Uuids}
+        with replaced(vars(sys.modules[World.__module__]), faster):
+            super().__init__(*files)
+        self.grid = [_OnDemand(functools.partial(self._make_cell, x)) for x in range(SIZE)]
 
-    def mkBlankGridTile(self) -> dict[str, Any]:
-        return {"layers": dict(zip(_LAYERS, next(self._unplaced).layers, strict=True))}
+    def mkBlankGridTile(self) -> None:
+        return None
+
+    def promise_grass(self) -> None:
+        """Make one grass to copy, and set aside the UUIDs and seeds that the rest would take."""
+        self._first_grass = self.uuidGenerator.drawn
+        grass = self.createObject("Grass")
+        grass.tick()
+        grass.resetTick()
+        self._grass = grass
+        self.uuidGenerator.drawn += SIZE * SIZE - 1
+        self._isolation.skip_generators(SIZE * SIZE - 1)
+
+    def make_grass(self, uuid: int) -> None:
+        """Make the tile whose grass has this UUID, if there is one."""
+        if self._first_grass is not None and uuid in _lawn(self._first_grass):
+            self.tiles[_lawn(self._first_grass)[uuid]]
+
+    def _make_cell(self, x: int, y: int) -> dict[str, Any]:
+        tile = self.tiles[x * SIZE + range(SIZE)[y]]
+        return {"layers": dict(zip(_LAYERS, tile.layers, strict=True))}
+
+    def _make_tile(self, index: int) -> Tile:
+        tile = Tile(self, index)
+        if self._first_grass is not None:
+            grass = copy_of_grass(self._grass)
+            grass.uuid = nth_uuid(self._first_grass + _in_rows(index))
+            grass.attributes["gridX"], grass.attributes["gridY"] = divmod(index, SIZE)
+            list.append(tile.layers[0], grass)
+        tile.settle()
+        return tile
 
     def wake_at(self, x: int, y: int) -> None:
         if 0 <= x < SIZE and 0 <= y < SIZE:
@@ -222,7 +275,43 @@ class FastWorld(World):  # type: ignore[misc]
         return found
 
     def getAllWorldObjects(self) -> list[Any]:
-        return list(chain.from_iterable([t.settled or t.objects() for t in self.tiles]))
+        """Without the grass that is not yet made, which only a teleport could be looking for."""
+        tiles = self.tiles
+        if len(self._in_order) != len(tiles):
+            self._in_order = [tiles[index] for index in sorted(tiles)]
+        return list(chain.from_iterable([t.settled or t.objects() for t in self._in_order]))
+
+    def initialFilter(self) -> None:
+        for tile in list(self.tiles.values()):
+            things = tile.objects()
+            if any(thing.type in _COVERS_GRASS for thing in things):
+                for thing in things:
+                    if thing.type == "grass":
+                        self.removeObject(thing)
+
+
+@functools.cache
+def _lawn(first: int) -> dict[int, int]:
+    """The tile of each UUID in a lawn that began with the UUID numbered `first`."""
+    return {nth_uuid(first + _in_rows(index)): index for index in range(SIZE * SIZE)}
+
+
+def _in_rows(index: int) -> int:
+    """Tiles are numbered column by column, and grass is laid row by row."""
+    x, y = divmod(index, SIZE)
+    return y * SIZE + x
+
+
+def _fill_with_grass(world: Any) -> None:
+    if isinstance(world, FastWorld) and not world.tiles:
+        world.promise_grass()
+    else:
+        mkGrassFill(world)
+
+
+for _name, _module in sys.modules.copy().items():
+    if _name.startswith("discoveryworld.scenarios.") and hasattr(_module, "mkGrassFill"):
+        vars(_module)["mkGrassFill"] = _fill_with_grass
 
 
 def _all_idle(things: Iterable[Any]) -> bool:

@@ -1,6 +1,7 @@
 """One loaded world: act, tick, observe, draw. No window, no files, no output."""
 
 from collections import deque
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,7 @@ from worldbridge_servers.discoveryworld.engine.fast_fuels import sparse_fuel_gri
 from worldbridge_servers.discoveryworld.engine.fast_history import FastHistory
 from worldbridge_servers.discoveryworld.engine.fast_paths import FastPathfinder
 from worldbridge_servers.discoveryworld.engine.fast_sight import nearby_objects
-from worldbridge_servers.discoveryworld.engine.fast_world import FastWorld
+from worldbridge_servers.discoveryworld.engine.fast_world import SIZE, FastWorld
 from worldbridge_servers.discoveryworld.engine.isolation import Isolation, loading
 from worldbridge_servers.discoveryworld.settings import Case
 
@@ -38,6 +39,7 @@ class StockGame:
     """The engine with its own tick and lookups, seeded. It is what `Game` must equal."""
 
     def __init__(self, case: Case, agents: int = 1) -> None:
+        self.case = case
         self._isolation = Isolation(case.world_seed)
         self.api = _WindowlessAPI()
         # Rocket Science overflows as it sizes its tanks for the fuels that cannot work.
@@ -102,13 +104,13 @@ class StockGame:
                 _to_json(
                     [
                         self._record(part)
-                        for layer in tile["layers"].values()
+                        for layer in column[y]["layers"].values()
                         for thing in layer
                         for part in thing.getAllContainedObjectsAndParts()
                     ]
                 ).decode()
                 for column in self.world.grid
-                for tile in column
+                for y in range(SIZE)
             ]
 
     def _record(self, thing: Any) -> dict[str, Any]:
@@ -126,7 +128,7 @@ class Game(StockGame):
     world: FastWorld
 
     def _new_world(self) -> FastWorld:
-        return FastWorld(*_DATA_FILES)
+        return FastWorld(self._isolation, *_DATA_FILES)
 
     def _populate(self, case: Case, agents: int) -> list[Any]:
         with sparse_fuel_grids():
@@ -137,7 +139,7 @@ class Game(StockGame):
         for player in players:
             player.getNearbyVisibleObjects = partial(nearby_objects, player)
         # Some scenarios tick while they are built, and then go on changing things.
-        for tile in self.world.tiles:
+        for tile in self.world.tiles.values():
             if tile.asleep:
                 tile.wake()
         return players
@@ -146,6 +148,9 @@ class Game(StockGame):
         # An action can repaint or rename what it reaches without moving anything. The player's
         # own tile never sleeps.
         self.world.wake_at(*self.players[player].getWorldLocationAgentIsFacing())
+        if isinstance(action, dict) and action.get("action") == "TELEPORT_TO_OBJECT":
+            with suppress(KeyError, TypeError, ValueError, OverflowError):  # The engine refuses it.
+                self.world.make_grass(int(action["arg1"]))
         return super().act(player, action)
 
 

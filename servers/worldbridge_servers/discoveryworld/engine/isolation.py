@@ -43,6 +43,10 @@ class Isolation:
         self._last_seed += 1
         return _GeneratorOnDemand(self._last_seed)
 
+    def skip_generators(self, count: int) -> None:
+        """Go on as if `count` objects had each been given a generator."""
+        self._last_seed += count
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._shared, name)
 
