@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any, TypeVar, overload
 
@@ -40,15 +41,19 @@ def register_algorithm(name: str, factory: Any = None) -> Any:
 
 
 def find_algorithm(name: str) -> AlgorithmFactory:
-    """The built-in or registered algorithm of this name."""
-    if name not in _registry:
+    """The built-in, registered or installed algorithm of this name."""
+    entry = _registry.get(name) or _installed().get(name)
+    if entry is None:
         raise InvalidInput(
-            f"there is no algorithm {name!r}. {suggest(name, _registry)} "
+            f"there is no algorithm {name!r}. {suggest(name, {**_registry, **_installed()})} "
             "One of your own needs its --plugin, or the form module:Class."
         )
-    entry = _registry[name]
     factory: AlgorithmFactory = resolve_name(entry) if isinstance(entry, str) else entry
     return factory
+
+
+def _installed() -> dict[str, str]:
+    return {entry.name: entry.value for entry in entry_points(group="worldbridge.algorithms")}
 
 
 def check_params(factory: AlgorithmFactory, name: str, params: Mapping[str, Any]) -> dict[str, Any]:

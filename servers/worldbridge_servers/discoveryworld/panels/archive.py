@@ -8,7 +8,6 @@ import io
 import re
 import shutil
 import tarfile
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from worldbridge.continual.scratch import scratch_folder
 from worldbridge.continual.writing import replacing
 from worldbridge.protocol.errors import InvalidInput
 from worldbridge_servers.discoveryworld.panels.protocol import Record, first_problem
@@ -64,8 +64,7 @@ def save_as_text(archive: Path) -> None:
 @contextmanager
 def opened(archive: Path) -> Iterator[tuple[Path, Result]]:
     """A folder with the archive's files, all of them checked, and its result."""
-    with tempfile.TemporaryDirectory(prefix="worldbridge-panel-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         try:
             _unpack(archive, folder)
             _check_hashes(folder)

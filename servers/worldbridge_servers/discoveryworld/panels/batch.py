@@ -1,7 +1,6 @@
 """Runs panels side by side, and judges saved ones again."""
 
 import asyncio
-import tempfile
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,11 +8,13 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from worldbridge.continual.scratch import scratch_folder
 from worldbridge.protocol.errors import InvalidInput, needs_extra
 from worldbridge_servers.discoveryworld.panels import archive
 from worldbridge_servers.discoveryworld.panels.chat import Budget
 from worldbridge_servers.discoveryworld.panels.index import PANELS, Panel
 from worldbridge_servers.discoveryworld.panels.journal import Journal
+from worldbridge_servers.discoveryworld.panels.judge import Judgement
 from worldbridge_servers.discoveryworld.panels.play import OffLoop, Play
 from worldbridge_servers.discoveryworld.panels.protocol import changed_limits, split_changes
 from worldbridge_servers.discoveryworld.panels.recording import Recording
@@ -22,6 +23,7 @@ from worldbridge_servers.discoveryworld.panels.results import (
     Failure,
     Result,
     Scores,
+    Unjudged,
     Unscored,
     find_results,
     folder_for,
@@ -53,7 +55,8 @@ class Batch:
     def run(self, panels: Sequence[Panel], jobs: int, report: Callable[[Result], None]) -> None:
         waiting = iter(panels)
         work = partial(self._work, waiting, report)
-        asyncio.run(_side_by_side(work, min(jobs, len(panels)), self.seating.close))
+        judge = self.seating.judge if any(panel.has_judge for panel in panels) else None
+        asyncio.run(_side_by_side(work, min(jobs, len(panels)), judge, self.seating.close))
 
     def _is_scored(self, panel: Panel) -> bool:
         result, packed = (self.folder / (panel.id + end) for end in (".json", archive.SUFFIX))
@@ -68,9 +71,8 @@ class Batch:
             off_loop = partial(asyncio.get_running_loop().run_in_executor, thread)
             try:
                 for panel in waiting:
-                    # The thread may still be writing there when an interrupt removes the folder.
-                    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                        report(await self._attempt(panel, Path(folder), recording, off_loop))
+                    with scratch_folder() as folder:
+                        report(await self._attempt(panel, folder, recording, off_loop))
             finally:
                 thread.submit(recording.close)
 
@@ -83,13 +85,14 @@ class Batch:
         if seating.prompt:
             (folder / "prompt.jinja").write_text(seating.prompt.text, "utf-8", newline="\n")
         ending: Ending | Failure
-        scores, knowledge, detail = None, None, ""
+        scores, unjudged, judgement, detail = None, None, Judgement(), ""
         try:
             ending = await play.run(seating.policy_for(panel, journal), recording, off_loop)
             if seating.judge and panel.has_judge:
+                unjudged = Unjudged(ending=ending, scores=Scores.of(recording.scorecard, None))
                 async with play.clock.running():
-                    knowledge = await seating.judge.knowledge(folder, journal)
-            scores = Scores.of(recording.scorecard, knowledge)
+                    judgement = await seating.judge.judge(folder, journal)
+            scores, unjudged = Scores.of(recording.scorecard, judgement.knowledge), None
         except Unscored as failure:
             ending, detail = failure.reason, failure.detail
             if ending in ("malformed_reply", "engine_error"):
@@ -97,6 +100,8 @@ class Batch:
         result = Result(
             panel=panel.id,
             scores=scores,
+            malformed_verdicts=judgement.malformed,
+            unjudged=unjudged,
             ending=ending,
             detail=detail,
             versions=self._versions,
@@ -109,21 +114,24 @@ class Batch:
         return result
 
 
-def judge_again(folder: Path, options: Options, jobs: int) -> tuple[Path, list[str]]:
-    """Judge the thoughts of every scored panel. Each judge's results have their own folder.
+def judge_again(
+    folder: Path, options: Options, jobs: int, budget: Budget
+) -> tuple[Path, list[str]]:
+    """Judge the thoughts of every panel that was played out. Each judge has its own folder.
 
     Gives the folder that holds those, and a line for each panel that could not be judged.
     """
     changes = split_changes(options.changes, ["judge", "limits"])
     limits = changed_limits(changes["limits"])
-    seat = JudgeSeat(options, changes["judge"], limits, Budget(options.max_cost))
+    seat = JudgeSeat(options, changes["judge"], limits, budget)
     results = find_results(folder)
     output = folder.resolve().parent if any(path.parent == folder for path in results) else folder
     sources: dict[tuple[Path, str], Path] = {}
     for path, result in results.items():
         target = folder_for(output, result.settings.model_copy(update={"judge": seat.seat}))
         # This judge's own archive goes first, so that its earlier verdicts are kept.
-        if result.scores and ((target, result.panel) not in sources or path.parent == target):
+        is_preferred = (target, result.panel) not in sources or path.parent == target
+        if (result.scores or result.unjudged) and is_preferred:
             sources[target, result.panel] = path.with_name(result.panel + archive.SUFFIX)
     waiting, failures = iter(sources.items()), []
 
@@ -135,7 +143,8 @@ def judge_again(folder: Path, options: Options, jobs: int) -> tuple[Path, list[s
                 failures.append(f"{panel} was not judged ({failure.reason}): {failure.detail}")
 
     assert seat.chat
-    asyncio.run(_side_by_side(work, jobs, seat.chat.close))
+    is_needed = any(PANELS[panel].has_judge for _, panel in sources)
+    asyncio.run(_side_by_side(work, jobs, seat if is_needed else None, seat.chat.close))
     return output, failures
 
 
@@ -143,22 +152,33 @@ async def _judge_archive(source: Path, target: Path, seat: JudgeSeat) -> None:
     with archive.opened(source) as (folder, result):
         target.mkdir(exist_ok=True)
         journal = Journal(target / f"{result.panel}.verdicts")
-        scores = result.scores
-        if scores and PANELS[result.panel].has_judge:
-            scores = scores.model_copy(update={"knowledge": await seat.knowledge(folder, journal)})
-        settings = result.settings.model_copy(update={"judge": seat.seat})
-        archive.save(
-            folder, result.model_copy(update={"scores": scores, **identity(settings)}), target
-        )
+        changes = identity(result.settings.model_copy(update={"judge": seat.seat}))
+        played = result.unjudged or result
+        if played.scores and PANELS[result.panel].has_judge:
+            judgement = await seat.judge(folder, journal)
+            changes |= {
+                "scores": played.scores.model_copy(update={"knowledge": judgement.knowledge}),
+                "malformed_verdicts": judgement.malformed,
+                "ending": played.ending,
+                "detail": "",
+                "unjudged": None,
+            }
+        archive.save(folder, result.model_copy(update=changes), target)
         journal.discard()
 
 
 async def _side_by_side(
-    work: Callable[[], Awaitable[None]], jobs: int, close: Callable[[], Awaitable[None]]
+    work: Callable[[], Awaitable[None]],
+    jobs: int,
+    judge: JudgeSeat | None,
+    close: Callable[[], Awaitable[None]],
 ) -> None:
-    """The first error ends them all, and is raised as itself."""
-    tasks = [asyncio.ensure_future(work()) for _ in range(jobs)]
+    """Try the judge, and then work. The first error ends all jobs, and is raised as itself."""
+    tasks = []
     try:
+        if judge:
+            await judge.try_out()
+        tasks = [asyncio.ensure_future(work()) for _ in range(jobs)]
         await asyncio.gather(*tasks)
     finally:
         for task in tasks:

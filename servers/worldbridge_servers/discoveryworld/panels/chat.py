@@ -3,11 +3,13 @@
 import asyncio
 import math
 import os
+import random
 import re
 from urllib.parse import urlsplit
 
 from worldbridge.protocol.errors import InvalidInput, needs_extra
 from worldbridge_servers.discoveryworld.panels.protocol import Limits, Record, Seat
+from worldbridge_servers.discoveryworld.panels.responses import Completion, Failed, read_response
 from worldbridge_servers.discoveryworld.panels.results import Unscored
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -17,7 +19,11 @@ JUDGE_KEY_VARIABLE = "WORLDBRIDGE_JUDGE_API_KEY"
 _INPUT_PRICE, _OUTPUT_PRICE = 5e-6, 15e-6
 _CHARACTERS_PER_TOKEN = 3
 _TOKEN_CAPS = ("max_tokens", "max_completion_tokens")
-_OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum context|prompt is too long", re.I)
+# Tokenizers split text about here before they split it further, so these are nearly the fewest
+# tokens that it can have. Its length says less, since much of a prompt is indentation.
+_PIECE = re.compile(r"[^\W\d_]+|\d{1,3}|[^\w\s]+|\s{2,}")
+_LEAST_TOKENS_PER_PIECE = 0.7
+_FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_WAIT = 0.5, 8.0, 60.0
 
 
 class Reply(Record):
@@ -31,12 +37,25 @@ class Reply(Record):
 
 
 class Budget:
-    """What a whole run may still spend. A call is paid for in advance, and settled after."""
+    """What a whole run may still spend. Each attempt is paid for in advance, and settled after."""
 
     def __init__(self, dollars: float | None) -> None:
         self._dollars = math.inf if dollars is None else dollars
         self.is_limited = dollars is not None
         self.spent = 0.0
+        self.unanswered = 0.0
+        """The part of `spent` that is the most that requests with no answer may have cost."""
+
+    def __str__(self) -> str:
+        lost = f", up to ${self.unanswered:.2f} of it for requests that got no answer"
+        return f"${self.spent:.2f} at reference prices, not a bill{lost if self.unanswered else ''}"
+
+    def settle(self, reserved: float, cost: float | None) -> None:
+        """Replace what was reserved by the cost. If that is not known, all of it stays spent."""
+        if cost is None:
+            self.unanswered += reserved
+        else:
+            self.spent = max(self.spent + cost - reserved, 0.0)
 
     def reserve(self, cost: float) -> None:
         if self.spent + cost > self._dollars:
@@ -67,7 +86,7 @@ class Chat:
             raise InvalidInput(f"set {key_variable}, or name your own server with --base-url.")
         caps = [seat.request.get(name) for name in _TOKEN_CAPS]
         self._room = max((cap for cap in caps if type(cap) is int and cap > 0), default=0)
-        self._section = "judge" if seat.name == "judge" else "learner"
+        self._section = "learner" if seat.name == "react" else "judge"
         if budget.is_limited and not self._room:
             raise InvalidInput(
                 "--max-cost cannot hold without a cap on the length of a reply. "
@@ -76,8 +95,8 @@ class Chat:
         self._client = openai.AsyncOpenAI(
             api_key=self._key or "none",
             base_url=seat.base_url,
-            timeout=limits.request_seconds,
-            max_retries=limits.retries,
+            timeout=None,
+            max_retries=0,  # Its own retries would pass the budget unseen.
         )
         self._first_call = asyncio.Lock()
         self._has_answered = False
@@ -87,70 +106,126 @@ class Chat:
         await self._client.close()
 
     async def ask(self, prompt: str) -> Reply:
+        """The model's reply.
+
+        Raises:
+            Unscored: This call failed.
+            InvalidInput: No call can work, as with a wrong key or no credit.
+        """
         # Until one call has worked they go one at a time, so that a mistake is made once.
         async with self._first_call:
-            if self._dead_end:
-                raise self._dead_end
             if not self._has_answered:
-                return await self._ask_within_limits(prompt)
-        return await self._ask_within_limits(prompt)
+                return await self._ask_with_retries(prompt)
+        return await self._ask_with_retries(prompt)
 
-    async def _ask_within_limits(self, prompt: str) -> Reply:
-        room = self._room
-        held = Reply(text="", input_tokens=_estimate(prompt), output_tokens=room).cost
-        self._budget.reserve(held)
-        try:
-            reply, was_cut = await self._send(prompt)
-        finally:
-            self._budget.spent -= held
-        self._budget.spent += reply.cost
+    async def _ask_with_retries(self, prompt: str) -> Reply:
+        retries = 0
+        while isinstance(answer := await self._attempt(prompt), Failed):
+            if retries == self._limits.retries or not answer.is_worth_retrying:
+                raise self._refusal(answer)
+            backoff = min(_FIRST_WAIT * 2 ** min(retries, 8), _LONGEST_BACKOFF)
+            wait = answer.retry_after or backoff * random.SystemRandom().uniform(0.75, 1)
+            await asyncio.sleep(min(wait, _LONGEST_WAIT))
+            retries += 1
         self._has_answered = True
-        context = self._limits.context_tokens
-        if context and reply.input_tokens + room > context:
-            raise Unscored(
-                "context_overflow",
-                f"a prompt of {reply.input_tokens} tokens and a reply of {room} pass {context}",
-            )
-        if was_cut and not reply.text.strip():
-            raise Unscored(
-                "token_limit",
-                'the reply is empty with finish_reason "length", as when reasoning uses up the '
-                f"tokens. Raise {self._section}.max_tokens or .max_completion_tokens.",
-            )
+        reply = self._reply(prompt, answer)
+        self._check_prompt(prompt, answer, reply)
+        self._check_reply(answer)
         return reply
 
-    async def _send(self, prompt: str) -> tuple[Reply, bool]:
-        """The reply, and whether a token limit cut it short."""
+    async def _attempt(self, prompt: str) -> Completion | Failed:
+        if self._dead_end:
+            raise self._dead_end
+        reserved = Reply(text="", input_tokens=_estimate(prompt), output_tokens=self._room).cost
+        self._budget.reserve(reserved)
+        cost = None  # As it stays if the panel's time runs out meanwhile.
+        try:
+            answer = await self._send(prompt)
+            if isinstance(answer, Completion):
+                cost = self._reply(prompt, answer).cost
+            elif not answer.may_be_billed:
+                cost = 0.0
+            return answer
+        finally:
+            self._budget.settle(reserved, cost)
+
+    async def _send(self, prompt: str) -> Completion | Failed:
         import openai
 
+        seconds = self._limits.request_seconds
         try:
-            answer = await self._client.chat.completions.create(
-                model=self._seat.label,
-                messages=[{"role": "user", "content": prompt}],
-                extra_body=self._seat.request,
-            )
-            text, usage = self._without_key(answer.choices[0].message.content or ""), answer.usage
-            reply = Reply(
-                text=text.encode(errors="replace").decode(),
-                input_tokens=(usage and usage.prompt_tokens) or _estimate(prompt),
-                output_tokens=(usage and usage.completion_tokens) or _estimate(text),
-            )
-            return reply, answer.choices[0].finish_reason == "length"
+            async with asyncio.timeout(seconds):
+                sent = await self._client.chat.completions.with_raw_response.create(
+                    model=self._seat.label,
+                    messages=[{"role": "user", "content": prompt}],
+                    extra_body=self._seat.request,
+                )
+        except TimeoutError:
+            late = f"no answer in {seconds:g} s. A slow model needs --set limits.request_seconds=N."
+            return Failed(late, None, may_be_billed=True)
         except openai.APIStatusError as error:
-            said = " ".join(filter(None, [error.message, error.code and f"({error.code})"]))
-            raise self._refusal(error.status_code, self._without_key(said)) from None
+            return read_response(error.response)
         except openai.APIError as error:
-            failure = Unscored("transport", f"{self._seat.base_url}: {error.message}")
-            if not self._has_answered and not isinstance(error, openai.APITimeoutError):
-                self._dead_end = failure
-            raise failure from None
-        except (AttributeError, IndexError, TypeError, ValueError):
-            raise Unscored("transport", f"{self._seat.base_url} sent no chat completion") from None
+            # By name, since the client's HTTP library differs between its versions.
+            was_sent = type(error.__cause__).__name__ != "ConnectError"
+            return Failed(error.message, None, may_be_billed=was_sent)
+        return read_response(sent.http_response)
 
-    def _refusal(self, status: int, message: str) -> Exception:
-        if status == 413 or (status != 429 and _OVERFLOW.search(message)):
+    def _reply(self, prompt: str, answer: Completion) -> Reply:
+        return Reply(
+            text=self._without_key(answer.text).encode(errors="replace").decode(),
+            input_tokens=answer.input_tokens or _estimate(prompt),
+            output_tokens=answer.output_tokens or _estimate(answer.text),
+        )
+
+    def _check_prompt(self, prompt: str, answer: Completion, reply: Reply) -> None:
+        """Raise unless the model read the whole prompt, within the limit on context."""
+        context, tokens = self._limits.context_tokens, reply.input_tokens
+        if context and tokens + self._room > context:
+            raise Unscored(
+                "context_overflow",
+                f"a prompt of {tokens} tokens and a reply of {self._room} pass {context}",
+            )
+        pieces = len(_PIECE.findall(prompt))
+        if 0 < answer.input_tokens < pieces * _LEAST_TOKENS_PER_PIECE:
+            raise Unscored(
+                "context_overflow",
+                f"the server read {tokens} tokens of a prompt that has about {pieces}, so it cut "
+                "the prompt. Give it a larger context: OLLAMA_CONTEXT_LENGTH=32768 for Ollama.",
+            )
+
+    def _check_reply(self, answer: Completion) -> None:
+        """Raise unless the reply is the model's own. A verdict must be whole as well.
+
+        The protocol reads whatever a learner wrote before its cap.
+        """
+        reason, is_empty = answer.finish_reason, not answer.text.strip()
+        needs_whole = self._section == "judge"
+        if answer.was_filtered:
+            raise Unscored("filtered", f"the {self._section}'s reply was withheld ({reason})")
+        is_full = not reason and 0 < self._room <= answer.output_tokens
+        if (answer.was_cut or is_full) and (is_empty or needs_whole):
+            raise Unscored(
+                "token_limit",
+                f"the token cap left the {self._section}'s reply {'empty' if is_empty else 'cut'}, "
+                f"as reasoning can. Raise {self._section}.max_tokens or .max_completion_tokens.",
+            )
+        if not (answer.is_whole or answer.was_cut) or (is_empty and needs_whole):
+            raise Unscored(
+                "transport",
+                f"the {self._section}'s reply is {'empty' if is_empty else 'unfinished'}, with "
+                f"the finish_reason {reason!r}",
+            )
+
+    def _refusal(self, failed: Failed) -> Exception:
+        message, status = self._without_key(failed.message), failed.status
+        if failed.is_out_of_credit:
+            advice = "Its quota or credit is used up. Renew that, and run the command again."
+        elif failed.is_overflow:
             return Unscored("context_overflow", message)
-        if status in (401, 403):
+        elif failed.was_filtered:
+            return Unscored("filtered", message)
+        elif status in (401, 403):
             advice = f"Check {self._key_variable}."
         elif status == 404:
             advice = "Check the model's name and the base URL."
@@ -161,7 +236,10 @@ class Chat:
                 f"add --set {self._section}.max_completion_tokens=N."
             )
         else:
-            return Unscored("transport", message)
+            failure = Unscored("transport", f"{self._seat.base_url}: {message}")
+            if status is None and not (failed.may_be_billed or self._has_answered):
+                self._dead_end = failure  # Nobody is listening.
+            return failure
         refused = f"{self._seat.base_url} refused {self._seat.label!r}"
         self._dead_end = InvalidInput(f"{refused}: {message[:500]}\n{advice}")
         return self._dead_end

@@ -20,6 +20,9 @@ Panels = Annotated[
 ]
 JudgeModel = Annotated[str | None, Option(help="The model that scores knowledge.")]
 JudgeUrl = Annotated[str | None, Option(help="The judge's endpoint, if not the learner's.")]
+JudgeFences = Annotated[
+    bool, Option("--judge-fences", help="Read verdicts from code fences. This is not frozen.")
+]
 MaxCost = Annotated[
     float | None, Option(min=0, help="Dollars for the whole run, at the reference prices.")
 ]
@@ -77,6 +80,7 @@ def run(
     ] = None,
     judge_model: JudgeModel = None,
     judge_base_url: JudgeUrl = None,
+    judge_fences: JudgeFences = False,
     prompt: Annotated[Path | None, Option(help="A Jinja template in place of ours.")] = None,
     seed: Annotated[int, Option(help="The policy's seed. It never changes a world.")] = 123,
     changes: Changes = None,
@@ -100,8 +104,19 @@ def run(
     if not panels and (model or judge_model):
         raise InvalidInput("name the panels to pay for: an id, a pattern, a release or 'all'.")
     chosen = index.select(panels or ["all"])
-    models = (model, base_url, judge_model, judge_base_url)
-    seating = Seating(Options(policy, *models, prompt, seed, parse_settings(changes), max_cost))
+    options = Options(
+        policy=policy,
+        model=model,
+        base_url=base_url,
+        judge_model=judge_model,
+        judge_base_url=judge_base_url,
+        judge_fences=judge_fences,
+        prompt=prompt,
+        seed=seed,
+        changes=parse_settings(changes),
+        max_cost=max_cost,
+    )
+    seating = Seating(options)
     batch = Batch(seating, output_dir, frames, as_text)
     waiting = batch.still_to_run(chosen)
     typer.echo(summary.title(seating.protocol))
@@ -113,13 +128,22 @@ def run(
             advance(len(finished))
             print(f"[{len(finished)}/{len(waiting)}] {summary.describe(result)}", flush=True)
 
-        batch.run(waiting, jobs, report)
+        try:
+            batch.run(waiting, jobs, report)
+        except BaseException:
+            if seating.budget.spent:
+                typer.echo(f"stopped after {seating.budget}", err=True)
+            raise
     unscored = sum(result.scores is None for result in finished)
     typer.echo(
         f"{len(finished) - unscored} scored, {unscored} unscored, {len(chosen) - len(waiting)} "
-        f"scored before; ${seating.budget.spent:.2f} at reference prices, not a bill "
-        f"-> {batch.folder}"
+        f"scored before; {seating.budget} -> {batch.folder}"
     )
+    if any(result.unjudged for result in finished):
+        typer.echo(
+            "Where only the judge failed, `worldbridge panel score --judge-model MODEL` can use "
+            "another judge, or other settings, without playing again."
+        )
     raise typer.Exit(1 if unscored else 0)
 
 
@@ -129,6 +153,7 @@ def score(
     as_json: Json = False,
     judge_model: JudgeModel = None,
     judge_base_url: Annotated[str | None, Option(help="The judge's endpoint.")] = None,
+    judge_fences: JudgeFences = False,
     changes: Changes = None,
     max_cost: MaxCost = None,
     jobs: Jobs = 4,
@@ -145,17 +170,20 @@ def score(
     failures: list[str] = []
     if judge_model:
         from worldbridge_servers.discoveryworld.panels.batch import judge_again
+        from worldbridge_servers.discoveryworld.panels.chat import Budget
         from worldbridge_servers.discoveryworld.panels.seating import Options
 
         options = Options(
             judge_model=judge_model,
             judge_base_url=judge_base_url,
             changes=parse_settings(changes),
-            max_cost=max_cost,
+            judge_fences=judge_fences,
         )
-        folder, failures = judge_again(folder, options, jobs)
-    elif judge_base_url or changes:
-        raise InvalidInput("--judge-base-url and --set need --judge-model.")
+        budget = Budget(max_cost)
+        folder, failures = judge_again(folder, options, jobs, budget)
+        typer.echo(f"judged for {budget}", err=True)
+    elif judge_base_url or judge_fences or changes:
+        raise InvalidInput("--judge-base-url, --judge-fences and --set need --judge-model.")
     groups = summary.summarize(find_results(folder).values())
     typer.echo(
         json.dumps({"runs": groups}, indent=2) if as_json else summary.format_summary(groups)

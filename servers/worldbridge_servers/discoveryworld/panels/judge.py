@@ -1,11 +1,13 @@
 """The second seat: a verdict on each critical question, from the learner's thoughts."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from worldbridge_servers.discoveryworld.panels.prompts import Prompt
+from worldbridge_servers.discoveryworld.panels.protocol import FENCED_JUDGE, Seat
 from worldbridge_servers.discoveryworld.panels.react import Ask
 from worldbridge_servers.discoveryworld.panels.recording import (
     TURNS,
@@ -14,8 +16,23 @@ from worldbridge_servers.discoveryworld.panels.recording import (
     read_lines,
 )
 
+TRIAL = {
+    "task": "Find out how heavy the stone is.",
+    "thoughts": "Thought 1: The scales say that the stone weighs 3 kg.\n",
+    "question": "Does it clearly state that the stone weighs 3 kg?",
+}
+"""What a judge is tried on, before any panel is paid for."""
+_FENCE = re.compile(r"```(?:json)?\s*(.*)```", re.DOTALL | re.IGNORECASE)
 
-async def judge(folder: Path, seated: tuple[Prompt, Ask] | None, judge_label: str) -> float:
+
+class Judgement(NamedTuple):
+    """A panel's knowledge, and how many replies counted zero for being no verdict."""
+
+    knowledge: float | None = None
+    malformed: int | None = None
+
+
+async def judge(folder: Path, seated: tuple[Prompt, Ask] | None, seat: Seat) -> Judgement:
     """Judge the turns in `folder`, and add a line of verdicts. With no model they are all zero."""
     task = next(read_lines(folder / TURNS))["scorecard"][0]
     thoughts = thoughts_of(read_lines(folder / TURNS))
@@ -29,8 +46,8 @@ async def judge(folder: Path, seated: tuple[Prompt, Ask] | None, judge_label: st
             )
             reply = (await ask(prompt)).text
         verdicts.append({"question": question, "prompt": prompt, "reply": reply})
-    append_lines(folder / VERDICTS, [{"judge": judge_label, "verdicts": verdicts}])
-    return knowledge(verdicts)
+    append_lines(folder / VERDICTS, [{"judge": seat.label, "verdicts": verdicts}])
+    return count(verdicts, seat)
 
 
 def thoughts_of(turns: Iterable[dict[str, Any]]) -> str:
@@ -41,14 +58,17 @@ def thoughts_of(turns: Iterable[dict[str, Any]]) -> str:
     return text.encode(errors="replace").decode()
 
 
-def knowledge(verdicts: list[dict[str, Any]]) -> float:
-    return sum(_points(verdict["reply"]) for verdict in verdicts) / max(len(verdicts), 1)
-
-
-def _points(reply: str) -> int:
+def count(verdicts: list[dict[str, Any]], seat: Seat) -> Judgement:
     """As the authors count: a JSON integer at face value, and anything else as zero."""
+    points = [read_verdict(verdict["reply"], seat.name == FENCED_JUDGE) for verdict in verdicts]
+    return Judgement(sum(filter(None, points)) / max(len(points), 1), points.count(None))
+
+
+def read_verdict(reply: str, may_be_fenced: bool) -> int | None:
+    """The integer under `evaluation`, or None if the reply is malformed."""
+    fenced = _FENCE.search(reply) if may_be_fenced and not reply.lstrip().startswith("{") else None
     try:
-        value = json.loads(reply)["evaluation"]
+        value = json.loads(fenced[1] if fenced else reply)["evaluation"]
     except (ValueError, TypeError, KeyError, RecursionError):
-        return 0
-    return value if type(value) is int and value.bit_length() < 64 else 0
+        return None
+    return value if type(value) is int and value.bit_length() < 64 else None

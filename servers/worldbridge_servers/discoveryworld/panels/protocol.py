@@ -23,6 +23,8 @@ JUDGE_REQUEST: dict[str, Any] = {
     "response_format": {"type": "json_object"},
 }
 ZERO_VERDICT = "zero-verdict"
+FENCED_JUDGE = "fenced-judge"
+"""The name of a judge's seat whose verdicts are read from inside a code fence."""
 _NOT_REQUEST_FIELDS = ("model", "messages", "stream", "n", "api_key", "base_url")
 
 _Count = Annotated[int, Field(gt=0, strict=True)]
@@ -80,6 +82,7 @@ class Protocol(Record):
         found += _differences("learner", self.learner.request, LEARNER_REQUEST)
         if self.judge and self.judge.model:
             found += _differences("judge", self.judge.request, JUDGE_REQUEST)
+            found += ["judge.fences"] * (self.judge.name == FENCED_JUDGE)
         # How often a failed request is sent again is no part of the protocol.
         used, frozen = (
             limits.model_dump(exclude={"retries"}) for limits in (self.limits, Limits())

@@ -18,21 +18,27 @@ Ask = Callable[[str], Awaitable[Reply]]
 class React(Policy):
     def __init__(self, case: Case, protocol: Protocol, prompt: Prompt, ask: Ask) -> None:
         self._case, self._protocol, self._prompt, self._ask = case, protocol, prompt, ask
-        self._history: list[str] = []
+        self.history: list[str] = []
+        self.notes = ""
+        """From earlier episodes. A panel has none."""
 
-    async def answer(self, observation: Observation) -> Answer:
+    def remember(self, observation: Observation) -> None:
+        """Add the last action's result to the history."""
         if observation["last_result"] is not None:
             result = json.dumps(observation["last_result"])
-            self._history.append(f"Observation:\n```json\n{result}```\n\n")
+            self.history.append(f"Observation:\n```json\n{result}```\n\n")
+
+    async def answer(self, observation: Observation) -> Answer:
+        self.remember(observation)
         prompt = self._fill(observation)
-        if '"role": "user"' in prompt:
-            raise Unscored("malformed_reply", "the authors' client takes this prompt for JSON")
+        if self.notes:
+            prompt = f"Your notes from earlier episodes:\n{self.notes}\n\n{prompt}"
         reply = await self._ask(prompt)
         return Answer(reply.text, prompt, reply.cost)
 
     def read(self, reply: str) -> Any:
         text, action = read_reply(reply, self._protocol)
-        self._history.append(f"Action:\n```json\n{text.replace('Task:', 'Task :')}\n```\n\n")
+        self.history.append(f"Action:\n```json\n{text.replace('Task:', 'Task :')}\n```\n\n")
         return action
 
     def _fill(self, observation: Observation) -> str:
@@ -41,7 +47,7 @@ class React(Policy):
         in_reach = ui["inventoryObjects"] + ui["accessibleEnvironmentObjects"]
         listed = (f'{{"name": "{thing["name"]}", "uuid": {thing["uuid"]}}}' for thing in in_reach)
         return self._prompt.fill(
-            input_str=self._task_with_history(observation["task"]),
+            input_str=self.task_with_history(observation["task"]),
             task=observation["task"],
             task_str="".join(f"{t['description']}\n Progress: {t['completed']}\n\n" for t in tasks),
             scenario_name=self._case.scenario,
@@ -58,14 +64,14 @@ class React(Policy):
             dialog_box=_indented(ui["dialog_box"]),
         )
 
-    def _task_with_history(self, task: str) -> str:
+    def task_with_history(self, task: str) -> str:
         """The newest whole entries that fit, oldest first."""
         head = f"{task}\n\nHistory of action-observations:\n"
         room = (self._protocol.limits.history_characters or math.inf) - len(head)
-        first = len(self._history)
-        while first and (room := room - len(self._history[first - 1])) >= 0:
+        first = len(self.history)
+        while first and (room := room - len(self.history[first - 1])) >= 0:
             first -= 1
-        return head + "".join(self._history[first:])
+        return head + "".join(self.history[first:])
 
 
 def read_reply(reply: str, protocol: Protocol) -> tuple[str, Any]:

@@ -10,9 +10,9 @@ from worldbridge.protocol.errors import BridgeError, InvalidInput
 from worldbridge_servers.discoveryworld.panels.index import Panel
 from worldbridge_servers.discoveryworld.panels.policy import Observation
 from worldbridge_servers.discoveryworld.panels.results import Unscored
+from worldbridge_servers.discoveryworld.settings import Case
 
 TURNS, HISTORY, VERDICTS = "turns.jsonl", "history.jsonl", "verdicts.jsonl"
-_CONSTANT_DATA = ["known_actions", "action_format", "teleport_locations"]
 _MAP_SIZE = 32
 
 
@@ -26,14 +26,13 @@ class Recording:
 
     def begin(self, panel: Panel, folder: Path) -> Observation:
         self._env = self._env or worldbridge.launch(
-            "discoveryworld", actions="json", observations="text", render_mode="rgb_array"
+            "discoveryworld", actions="panel", observations="panel", render_mode="rgb_array"
         )
         self._folder, self._turn = folder, 0
         self._tiles = [""] * _MAP_SIZE**2
         self._env.unwrapped.configure(vars(panel.case))
         text, _ = self._env.reset()
-        self._constants = self._env.unwrapped.get_data(_CONSTANT_DATA)
-        return self._observe(text, None)
+        return self._observe(text)
 
     def step(self, action: Any) -> Observation:
         try:
@@ -44,26 +43,18 @@ class Recording:
         if "engine_error" in info["result"]:
             raise Unscored("engine_error", info["result"]["engine_error"])
         self._turn += 1
-        return self._observe(text, info["result"])
+        return self._observe(text)
 
     def close(self) -> None:
         if self._env is not None:
             self._env.close()
             self._env = None
 
-    def _observe(self, text: str, result: dict[str, Any] | None) -> Observation:
-        data = self._env.unwrapped.get_data(["in_dialog", "scorecard"])
-        self.scorecard = data["scorecard"]
+    def _observe(self, text: str) -> Observation:
+        self.scorecard = self._env.unwrapped.get_data(["scorecard"])["scorecard"]
         if self._frames:
             self._capture()
-        ui = as_prompted(json.loads(text))
-        return {
-            "task": "\n".join(task["description"] for task in ui["taskProgress"]).strip(),
-            "ui": ui,
-            "in_dialog": data["in_dialog"],
-            "last_result": result,
-            **self._constants,
-        }
+        return read_observation(text)[1]
 
     def _capture(self) -> None:
         save_frame(self._env.render(), self._folder, self._turn)
@@ -76,6 +67,14 @@ class Recording:
         self._tiles = tiles
         with (self._folder / HISTORY).open("a", encoding="utf-8") as file:
             file.write(f'{{"turn":{self._turn},"tiles":{{{changed}}}}}\n')
+
+
+def read_observation(text: str) -> tuple[Case, Observation]:
+    """The world's `panel` observation, as its case and what a policy is given."""
+    seen = json.loads(text)
+    case, ui = Case(**seen.pop("case")), as_prompted(seen["ui"])
+    task = "\n".join(task["description"] for task in ui["taskProgress"]).strip()
+    return case, {"task": task, **seen}
 
 
 def for_engine(action: Any) -> Any:

@@ -17,6 +17,7 @@ Failure = Literal[
     "wall_clock",
     "malformed_reply",
     "token_limit",
+    "filtered",
     "engine_error",
     "policy_error",
     "max_cost",
@@ -46,11 +47,21 @@ class Scores(Record):
         )
 
 
+class Unjudged(Record):
+    """A panel that was played to its end, and whose judge then failed."""
+
+    ending: Ending
+    scores: Scores
+
+
 class Result(Record):
     format_version: Literal[1] = 1
     panel: str
     scores: Scores | None
     """None when the panel is unscored."""
+    malformed_verdicts: int | None = None
+    """How many of the judge's replies were no verdict, and so counted zero. 0.1.0 kept no count."""
+    unjudged: Unjudged | None = None
     ending: Ending | Failure
     detail: str = ""
     actions: int

@@ -18,11 +18,12 @@ from worldbridge_servers.discoveryworld.panels.chat import (
     OPENAI_URL,
     Budget,
     Chat,
+    Reply,
     checked_url,
 )
 from worldbridge_servers.discoveryworld.panels.index import REFERENCE_POLICIES, Panel
 from worldbridge_servers.discoveryworld.panels.journal import Journal
-from worldbridge_servers.discoveryworld.panels.judge import judge
+from worldbridge_servers.discoveryworld.panels.judge import TRIAL, Judgement, judge, read_verdict
 from worldbridge_servers.discoveryworld.panels.policy import (
     Policy,
     RandomActions,
@@ -31,7 +32,9 @@ from worldbridge_servers.discoveryworld.panels.policy import (
 )
 from worldbridge_servers.discoveryworld.panels.prompts import TEMPLATES, Prompt
 from worldbridge_servers.discoveryworld.panels.protocol import Limits, Protocol, Seat
-from worldbridge_servers.discoveryworld.panels.react import React
+from worldbridge_servers.discoveryworld.panels.react import Ask, React
+from worldbridge_servers.discoveryworld.panels.results import Unscored
+from worldbridge_servers.discoveryworld.settings import Case
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Options:
     seed: int = frozen.SEED
     changes: Mapping[str, Any] = field(default_factory=dict)
     max_cost: float | None = None
+    judge_fences: bool = False
 
     @property
     def learner_url(self) -> str:
@@ -63,7 +67,7 @@ class JudgeSeat:
             self._prompt = Prompt(TEMPLATES / "judge.jinja")
             url = checked_url(options.judge_base_url or options.learner_url)
             self.seat = Seat(
-                name="judge",
+                name=frozen.FENCED_JUDGE if options.judge_fences else "judge",
                 model=options.judge_model,
                 base_url=url,
                 request=frozen.changed_request(frozen.JUDGE_REQUEST, changes),
@@ -74,9 +78,27 @@ class JudgeSeat:
             variable = KEY_VARIABLE if shares_key else JUDGE_KEY_VARIABLE
             self.chat = Chat(self.seat, variable, limits, budget)
 
-    async def knowledge(self, folder: Path, journal: Journal) -> float:
+    async def try_out(self) -> None:
+        """Ask for one verdict, and raise `InvalidInput` unless it can be counted."""
+        if self.chat is None:
+            return
+        failed = f"the judge {self.seat.label!r} failed a trial question, so nothing was run"
+        try:
+            reply = (await self.chat.ask(self._prompt.fill(**TRIAL))).text
+        except Unscored as failure:
+            raise InvalidInput(f"{failed} ({failure.reason}): {failure.detail}") from None
+        if read_verdict(reply, self.seat.name == frozen.FENCED_JUDGE) is None:
+            advice = "Choose a judge and an endpoint that keep to JSON mode"
+            if read_verdict(reply, may_be_fenced=True) is not None:
+                advice += ", or add --judge-fences to read verdicts from inside their fences"
+            raise InvalidInput(
+                f"{failed}: {reply[:200]!r} is not bare JSON with an integer `evaluation`, and "
+                f"every verdict like it would count zero. {advice}."
+            )
+
+    async def judge(self, folder: Path, journal: Journal) -> Judgement:
         seated = (self._prompt, partial(journal.ask, self.chat)) if self.chat else None
-        return await judge(folder, seated, self.seat.label)
+        return await judge(folder, seated, self.seat)
 
 
 class Seating:
@@ -84,14 +106,14 @@ class Seating:
         is_react = options.policy == "react"
         if not is_react and (options.model or options.prompt):
             raise InvalidInput("--model and --prompt are for --policy react.")
-        if options.judge_base_url and not options.judge_model:
-            raise InvalidInput("--judge-base-url needs --judge-model.")
+        if (options.judge_base_url or options.judge_fences) and not options.judge_model:
+            raise InvalidInput("--judge-base-url and --judge-fences need --judge-model.")
         sections = [*["learner"] * is_react, *["judge"] * bool(options.judge_model), "limits"]
         changes = frozen.split_changes(options.changes, sections)
         limits = frozen.changed_limits(changes["limits"])
         self.budget = Budget(options.max_cost)
         self.prompt: Prompt | None = None
-        self._chat: Chat | None = None
+        self.chat: Chat | None = None
         if is_react:
             learner = self._seat_model(options, changes["learner"], limits)
         elif options.policy in REFERENCE_POLICIES:
@@ -107,14 +129,24 @@ class Seating:
         )
 
     def policy_for(self, panel: Panel, journal: Journal) -> Policy:
-        if self.prompt and self._chat:
-            return React(panel.case, self.protocol, self.prompt, partial(journal.ask, self._chat))
+        if chat := self.chat:
+
+            async def ask(prompt: str) -> Reply:
+                if '"role": "user"' in prompt:
+                    raise Unscored("malformed_reply", "the authors' client takes this for JSON")
+                return await journal.ask(chat, prompt)
+
+            return self.react(panel.case, ask)
         if self.protocol.learner.name == "random":
             return RandomActions(f"{self.protocol.seed} {panel.id}")
         return Submit() if self.protocol.learner.name == "submit" else UsersPolicy(self._code)
 
+    def react(self, case: Case, ask: Ask) -> React:
+        assert self.prompt
+        return React(case, self.protocol, self.prompt, ask)
+
     async def close(self) -> None:
-        for chat in (self._chat, self.judge.chat if self.judge else None):
+        for chat in (self.chat, self.judge.chat if self.judge else None):
             if chat:
                 await chat.close()
 
@@ -131,7 +163,7 @@ class Seating:
             ),
             sha256=self.prompt.sha256,
         )
-        self._chat = Chat(seat, KEY_VARIABLE, limits, self.budget)
+        self.chat = Chat(seat, KEY_VARIABLE, limits, self.budget)
         return seat
 
     def _seat_code(self, name: str) -> Seat:

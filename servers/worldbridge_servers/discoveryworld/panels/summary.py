@@ -12,6 +12,7 @@ from worldbridge_servers.discoveryworld.panels.results import Result, Scores
 from worldbridge_servers.discoveryworld.settings import DIFFICULTIES
 
 METRICS = tuple(Scores.model_fields)
+_LISTED = {"panel", "scores", "malformed_verdicts", "ending", "detail"}
 CERTIFICATION = "The submit policy and the zero-verdict judge prove the wiring, not ability."
 
 # The authors' figures for ReAct with GPT-4o (Jansen et al., 2024), at each of DIFFICULTIES.
@@ -41,27 +42,28 @@ def summarize(results: Iterable[Result]) -> list[dict[str, Any]]:
 
 def _group(results: list[Result]) -> dict[str, Any]:
     settings = results[0].settings
-    themes: dict[tuple[str, str], list[Scores]] = {}
+    themes: dict[tuple[str, str], list[Result]] = {}
     for result in results:
         case = PANELS[result.panel].case
         if result.scores:
-            themes.setdefault((case.scenario, case.difficulty), []).append(result.scores)
+            themes.setdefault((case.scenario, case.difficulty), []).append(result)
     return {
         "title": title(settings),
         "settings": settings.model_dump(),
         "settings_sha256": settings.sha256,
         "frozen": not settings.departures,
-        "panels": [r.model_dump(include={"panel", "scores", "ending", "detail"}) for r in results],
+        "panels": [r.model_dump(include=_LISTED) for r in results],
         "themes": [
-            _theme(*theme, scores, not settings.departures)
-            for theme, scores in themes.items()
-            if len(scores) == len(WORLD_SEEDS)
+            _theme(*theme, scored, not settings.departures)
+            for theme, scored in themes.items()
+            if len(scored) == len(WORLD_SEEDS)
         ],
     }
 
 
-def _theme(scenario: str, difficulty: str, scores: list[Scores], frozen: bool) -> dict[str, Any]:
-    columns = {metric: [getattr(seed, metric) for seed in scores] for metric in METRICS}
+def _theme(scenario: str, difficulty: str, scored: list[Result], frozen: bool) -> dict[str, Any]:
+    columns = {metric: [getattr(seed.scores, metric) for seed in scored] for metric in METRICS}
+    malformed = [seed.malformed_verdicts for seed in scored]
     published = None
     if frozen and scenario in _PUBLISHED:
         figures = _PUBLISHED[scenario][DIFFICULTIES.index(difficulty)]
@@ -70,6 +72,7 @@ def _theme(scenario: str, difficulty: str, scores: list[Scores], frozen: bool) -
         "scenario": scenario,
         "difficulty": difficulty,
         "mean": {name: None if None in seeds else fmean(seeds) for name, seeds in columns.items()},
+        "malformed_verdicts": None if None in malformed else sum(filter(None, malformed)),
         "published_react": published,
     }
 
@@ -88,7 +91,8 @@ def describe(result: Result) -> str:
     if result.scores is None:
         return f"{result.panel}: unscored ({result.ending}): {plain(result.detail)}"
     scores = ", ".join(f"{name} {_figure(value)}" for name, value in result.scores)
-    return f"{result.panel}: {scores} ({result.ending}, {result.actions} actions)"
+    ending = f"{result.ending}, {result.actions} actions"
+    return f"{result.panel}: {scores}{_malformed(result.malformed_verdicts)} ({ending})"
 
 
 def format_summary(groups: Sequence[dict[str, Any]]) -> str:
@@ -98,7 +102,8 @@ def format_summary(groups: Sequence[dict[str, Any]]) -> str:
         for panel in group["panels"]:
             why = f"unscored ({panel['ending']}): {panel['detail'][:80]}"
             ending = panel["ending"] if panel["scores"] else why
-            rows.append([panel["panel"], *_figures(panel["scores"]), ending])
+            figures = _figures(panel["scores"], panel["malformed_verdicts"])
+            rows.append([panel["panel"], *figures, ending])
         blocks += [group["title"], format_rows(rows)]
         if group["themes"]:
             rows = [
@@ -108,7 +113,7 @@ def format_summary(groups: Sequence[dict[str, Any]]) -> str:
                 published = theme["published_react"]
                 name = f"{theme['scenario']}, {theme['difficulty']}"
                 beside = " / ".join(_figures(published)) if published else ""
-                rows.append([name, *_figures(theme["mean"]), beside])
+                rows.append([name, *_figures(theme["mean"], theme["malformed_verdicts"]), beside])
             blocks.append(format_rows(rows))
     return plain("\n\n".join(blocks))
 
@@ -118,8 +123,13 @@ def format_rows(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _figures(scores: dict[str, Any] | None) -> list[str]:
-    return [_figure(scores[metric] if scores else None) for metric in METRICS]
+def _figures(scores: dict[str, Any] | None, malformed: int | None = None) -> list[str]:
+    *others, knowledge = (_figure(scores[metric] if scores else None) for metric in METRICS)
+    return [*others, knowledge + _malformed(malformed)]
+
+
+def _malformed(verdicts: int | None) -> str:
+    return f" with {verdicts} malformed verdict{'s' * (verdicts > 1)}" if verdicts else ""
 
 
 def _figure(value: float | None) -> str:

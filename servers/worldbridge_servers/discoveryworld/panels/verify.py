@@ -10,7 +10,7 @@ from typing import Any
 from worldbridge.protocol.errors import InvalidInput, needs_extra
 from worldbridge_servers.discoveryworld.panels import archive
 from worldbridge_servers.discoveryworld.panels.index import PANELS
-from worldbridge_servers.discoveryworld.panels.judge import knowledge
+from worldbridge_servers.discoveryworld.panels.judge import Judgement, count
 from worldbridge_servers.discoveryworld.panels.play import Tally, ending_by_action, ending_by_limit
 from worldbridge_servers.discoveryworld.panels.protocol import ZERO_VERDICT, sha256
 from worldbridge_servers.discoveryworld.panels.react import read_reply
@@ -114,21 +114,26 @@ def _check_play(folder: Path, result: Result) -> None:
                 tally.actions += 1
     for name, value in vars(tally).items():
         _expect(getattr(result, name), value, f"the result's {name}")
-    if result.scores:
-        scorecard = game.scorecard()
-        _expect(result.ending, ending, "the result's ending")
-        scores = Scores.of(scorecard, _knowledge(folder, result, scorecard))
-        _expect(result.scores, scores, "the result's score")
+    for played in (result, result.unjudged):
+        if played and played.scores:
+            scorecard = game.scorecard()
+            _expect(played.ending, ending, "the result's ending")
+            judged = _judgement(folder, result, scorecard) if played is result else Judgement()
+            _expect(played.scores, Scores.of(scorecard, judged.knowledge), "the result's score")
+            if result.malformed_verdicts is not None:
+                _expect(
+                    result.malformed_verdicts, judged.malformed, "the count of malformed verdicts"
+                )
 
 
-def _knowledge(folder: Path, result: Result, scorecard: list[dict[str, Any]]) -> float | None:
+def _judgement(folder: Path, result: Result, scorecard: list[dict[str, Any]]) -> Judgement:
     judge = result.settings.judge
     if judge is None or not PANELS[result.panel].has_judge:
-        return None
+        return Judgement()
     verdicts = list(read_lines(folder / VERDICTS))[-1]["verdicts"]
     asked = [verdict["question"] for verdict in verdicts]
     _expect(asked, scorecard[0]["criticalQuestions"], "the list of critical questions")
-    return 0.0 if judge.name == ZERO_VERDICT else knowledge(verdicts)
+    return Judgement(0.0, 0) if judge.name == ZERO_VERDICT else count(verdicts, judge)
 
 
 def _expect(recorded: Any, found: Any, what: str, source: str = "the replay") -> None:

@@ -11,13 +11,13 @@ from worldbridge_servers.discoveryworld.panels.commands import app
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """`script(request)` gives a reply's text, an action to put in a fence, or (status, body)."""
+    """`script(request)` gives text, an action to put in a fence, (status, body) or None."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.keys = [], []
-        self.prompt_tokens = 1000
+        self.prompt_tokens = None  # By default, a token for every four characters.
         self.stopping = threading.Event()
 
     def says(self, *replies):
@@ -42,8 +42,11 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(reply, dict):
             reply = f"```json\n{json.dumps(reply)}\n"
         if isinstance(reply, str):
-            usage = {"prompt_tokens": self.server.prompt_tokens, "completion_tokens": 100}
+            tokens = self.server.prompt_tokens or len(request["messages"][0]["content"]) // 4
+            usage = {"prompt_tokens": tokens, "completion_tokens": 100}
             reply = 200, {"choices": [{"message": {"content": reply}}], "usage": usage}
+        if reply is None:
+            return  # The connection drops.
         body = json.dumps(reply[1]).encode()
         self.send_response(reply[0])
         self.send_header("Content-Type", "application/json")

@@ -32,12 +32,13 @@ def test_the_index_has_four_releases_of_seeds_one_to_five(panel):
 
 def test_a_scripted_model_completes_pick_and_place(run, model, panel, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    model.prompt_tokens = 9000
     model.says((429, {}), *SOLUTION["actions"], {**TURN, "thought": f"I was sent {KEY}"})
     result = run(PICK)[PICK]
     assert result["scores"] == {"procedure": 1.0, "completion": 1, "knowledge": None}
     # Completion is noticed one call late.
     assert (result["ending"], result["actions"], result["model_calls"]) == ("completed", 4, 5)
-    assert result["reference_cost"] == pytest.approx(5 * (1000 * 5 + 100 * 15) / 1e6)
+    assert result["reference_cost"] == pytest.approx(5 * (9000 * 5 + 100 * 15) / 1e6)
     assert not result["frozen"]
     sent = {name: value for name, value in model.requests[0].items() if name != "messages"}
     frozen = {"max_tokens": 400, "temperature": 0, "seed": 123, "stop": ["```\n"]}
@@ -158,9 +159,11 @@ def test_a_second_seat_judges_the_thoughts_and_can_judge_them_again(
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     judge, name = start_model(), "reactor-lab-normal-1"
     model.says({**TURN, "thought": "one"}, TURN, {**TURN, "thought": "two"}, SUBMIT)
-    judge.says('{"evaluation": 1}', "yes, it does", '{"evaluation": "1"}', '{"evaluation": true}')
+    yes = '{"evaluation": 1}'
+    judge.says(yes, yes, "yes, it does", '{"evaluation": "1"}', '{"evaluation": true}')
     result = run(name, "--judge-model", "first", "--judge-base-url", judge.url)[name]
-    assert len(judge.requests) > 1
+    del judge.requests[0]  # The trial.
+    assert result["malformed_verdicts"] == len(judge.requests) - 1 > 0
     assert result["scores"]["knowledge"] == 1 / len(judge.requests)
     assert "Thought 1: one\nThought 2: two\n" in judge.prompts[0]
     assert "never judged" not in judge.prompts[0]
