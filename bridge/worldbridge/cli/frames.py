@@ -1,18 +1,21 @@
 """Where `play` sends frames: to a video or to a window."""
 
+import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from worldbridge.protocol.errors import InvalidInput, needs_extra
+from worldbridge.protocol.errors import BridgeError, InvalidInput, needs_extra
 
+# The format that players expect needs an even width and height.
+_EVEN = ("-pix_fmt", "yuv420p", "-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2")
 _CODECS = {
-    ".mp4": {"codec": "libx264", "macro_block_size": 2},
-    ".webm": {"codec": "libvpx-vp9", "macro_block_size": 2},
-    ".gif": {"codec": "gif", "pix_fmt_out": "rgb8", "macro_block_size": 1},
+    ".mp4": ("libx264", *_EVEN),
+    ".webm": ("libvpx-vp9", *_EVEN),
+    ".gif": ("gif", "-pix_fmt", "rgb8"),
 }
 
 
@@ -33,26 +36,31 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[Any], None]]:
         partial.touch()
     except OSError as error:
         raise InvalidInput(f"cannot write {path}: {error.strerror}.") from None
-    encoder = None
+    encoder: Any = None
 
     def add(frame: Any) -> None:
         nonlocal encoder
         if encoder is None:
-            size = frame.shape[1], frame.shape[0]
-            encoder = imageio_ffmpeg.write_frames(
-                str(partial), size, fps=fps, ffmpeg_log_level="error", **options
-            )
-            encoder.send(None)
-        encoder.send(np.ascontiguousarray(frame[..., :3], np.uint8))
+            command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-v", "error", "-f", "rawvideo"]
+            command += ["-s", f"{frame.shape[1]}x{frame.shape[0]}", "-pix_fmt", "rgb24"]
+            command += ["-r", str(fps), "-i", "-", "-vcodec", *options, str(partial)]
+            # imageio's own writer forks, which gRPC's threads may not survive. In a session of its
+            # own, the encoder outlives Ctrl-C and finishes the file.
+            encoder = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        encoder.stdin.write(np.ascontiguousarray(frame[..., :3], np.uint8).tobytes())
 
     try:
-        yield add
+        with suppress(BrokenPipeError):  # Its exit code tells of that.
+            yield add
     finally:
-        if encoder is None:
-            partial.unlink()
-        else:
-            encoder.close()
+        if encoder:
+            encoder.communicate()
+        if encoder and not encoder.returncode:
             partial.replace(path)
+        else:
+            partial.unlink(missing_ok=True)
+    if encoder and encoder.returncode:
+        raise BridgeError(f"ffmpeg could not write {path}, and has said why above.")
 
 
 @contextmanager
