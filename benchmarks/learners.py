@@ -122,8 +122,9 @@ def speed(names: list[str]) -> None:
 
     print_row("steps/s of a whole run", "worldbridge", "SB3", "on", "ratio", is_header=True)
     for name in names:
-        # Only the batch that wins the first round is run again.
-        first, batch = min((with_peer(name, 0, each)[0], each) for each in BATCHES)
+        # One world gains nothing from a process. Only the first round's winner is run again.
+        batches = BATCHES[: WORK[name].worlds]
+        first, batch = min((with_peer(name, 0, each)[0], each) for each in batches)
         ours, theirs = [with_worldbridge(name, 0)[0]], [first]
         for seed in range(1, ROUNDS):
             theirs.append(with_peer(name, seed, batch)[0])
