@@ -193,12 +193,12 @@ def test_any_line_is_either_scored_or_refused_in_plain_words(saved, base, change
         assert format_table(scores).startswith("1 trace(s)")
 
 
-def test_events_that_went_through_a_data_frame_mean_the_same(write_trace):
+def test_events_that_were_typed_or_went_through_a_data_frame_mean_the_same(write_trace):
     scores = {"a": {"mean_return": 1}}
     path = write_trace(
         {"step": 0.0, "regime": "a", "reward": 1, "truncated": 1.0},
         {"event": "shift", "step": 1.0, "rebuilt": 1.0},
-        {"event": "probe", "step": 1.0, "within": 1.0, "scores": scores},
+        {"event": "Probe ", "step": 1.0, "within": 1.0, "scores": scores},
     )
     trace = read_trace(path)
     assert (trace.probes[0].step, trace.probes[0].within) == (1, True)

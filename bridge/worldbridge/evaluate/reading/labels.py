@@ -12,6 +12,11 @@ def as_label(written: str | int) -> str:
     return unicodedata.normalize("NFC", str(written))
 
 
+def plainly_spelled(word: str) -> str:
+    """Without letter case, spacing, a last period or character width."""
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".")
+
+
 def originals_of(path: Path, labels: list[str], aliases: set[tuple[str, str]]) -> list[str]:
     """For each label, where its chain of (alias, earlier label) pairs ends."""
     alias_of: dict[str, str] = {}
@@ -38,7 +43,7 @@ def refuse_lookalikes(path: Path, labels: list[str]) -> None:
     """One regime spelled two ways would add shifts that never happened."""
     spelling: dict[str, str] = {}
     for label in labels:
-        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        plain = plainly_spelled(label)
         if spelling.setdefault(plain, label) != label:
             raise InvalidInput(
                 f"{path}: the labels {spelling[plain]!a} and {label!a} look like one regime. "

@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypedDict
 import msgspec
 
 from worldbridge.continual.trace import TRACE_FORMAT
+from worldbridge.evaluate.reading.labels import plainly_spelled
 from worldbridge.protocol.errors import InvalidInput
 
 LONGEST_LINE = 64 * 2**20
@@ -197,7 +198,7 @@ class _Parser:
         # Lax, so that 1 for true and 3.0 for 3, as data frames write them, mean what they say.
         given |= {name: int(it) for name, it in given.items() if type(it) is float and it in (0, 1)}
         if "event" in given:
-            if kind := _EVENTS.get(str(given["event"])):
+            if kind := _EVENTS.get(plainly_spelled(str(given["event"]))):
                 self.events.append(msgspec.convert(given, kind, strict=False))
         elif "format" in given and "step" not in given:
             if self.begun:

@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -77,7 +77,7 @@ class Prober:
         self._envs, self._learners, self._spaces = envs, learners, one_worlds_spaces(worlds)
         self._seed = derive_seed(config.seed, Purpose.PROBE)
         self._kept: dict[tuple[str, int], Any] = {}
-        """Open worlds, by their simulator and number, since a process is slow to start."""
+        """Unplayed worlds, by their simulator and number, since a process is slow to start."""
         own = schedule_of(worlds)
         self._has_own_schedule = own is not None
         trained = (own or envs.schedule or Schedule.parse(_UNSCHEDULED)).originals
@@ -115,8 +115,8 @@ class Prober:
         def play(name: str, rollout: Rollout) -> Score:
             rows = 1 if rollout.steps else min(rollout.episodes or 1, most_rows)
             seeds = [derive_seed(self._config.seed, Purpose.PROBE, row) for row in range(1, rows)]
-            with own_random_numbers(self._seed):
-                env = self._worlds(self._regimes[name], rows, wrapper_state)
+            worlds = self._worlds(self._regimes[name], rows, wrapper_state)
+            with own_random_numbers(self._seed), worlds as env:
                 return rollout.score(env, make_actor(rows), [self._seed, *seeds], before_step)
 
         scores = score_regimes(
@@ -156,7 +156,8 @@ class Prober:
 
     def _check(self, regime: Regime) -> None:
         try:
-            spaces = one_worlds_spaces(self._worlds(regime, 1, []))
+            with self._worlds(regime, 1, []) as env:
+                spaces = one_worlds_spaces(env)
         except ConfigError as error:
             raise ConfigError(error.problem) from None
         if spaces != self._spaces:
@@ -165,27 +166,32 @@ class Prober:
                 "Add a wrapper that makes them the same."
             )
 
-    def _worlds(self, regime: Regime, rows: int, wrapper_state: WrapperState) -> Any:
+    @contextmanager
+    def _worlds(self, regime: Regime, rows: int, wrapper_state: WrapperState) -> Iterator[Any]:
         """A batch, or one world, that stays in the regime."""
         first, fields = self._envs.simulator, regime.model_dump()
         simulator = first if self._has_own_schedule else fields.pop("simulator", first)
-        env = worlds = self._new_worlds(simulator, rows)
-        if not self._has_own_schedule:
-            env = Scheduled(worlds, {"regimes": [fields]})
-        if state := wrapper_state_for(wrapper_state, simulator, first):
-            worlds.set_wrapper_states([copy.deepcopy(state) for _ in range(rows)], frozen=True)
-        if self._has_own_schedule:
-            set_clock(worlds, 0, held=regime.regime_id)
-        return Rewarded(env, self._config.reward.terms) if self._config.reward else env
+        with self._new_worlds(simulator, rows) as worlds:
+            env = worlds if self._has_own_schedule else Scheduled(worlds, {"regimes": [fields]})
+            if state := wrapper_state_for(wrapper_state, simulator, first):
+                worlds.set_wrapper_states([copy.deepcopy(state) for _ in range(rows)], frozen=True)
+            if self._has_own_schedule:
+                set_clock(worlds, 0, held=regime.regime_id)
+            yield Rewarded(env, self._config.reward.terms) if self._config.reward else env
 
-    def _new_worlds(self, simulator: str, rows: int) -> Any:
+    @contextmanager
+    def _new_worlds(self, simulator: str, rows: int) -> Iterator[Any]:
         """Worlds that have never been played in, since one may keep something across resets."""
-        key = simulator, rows
-        if key not in self._kept or not self._kept[key].remake_world():
-            is_served = self._config.env.address  # A server's sessions are limited.
-            self._close(lambda each: each == key or (is_served and each[0] == simulator))
-            self._kept[key] = self._envs.make_batch(simulator, rows)
-        return self._kept[key]
+        if (worlds := self._kept.pop((simulator, rows), None)) is None:
+            if self._config.env.address:  # A server's sessions are limited.
+                self._close(lambda key: key[0] == simulator)
+            worlds = self._envs.make_batch(simulator, rows)
+        with ExitStack() as closing:
+            closing.callback(worlds.close)
+            yield worlds
+            if worlds.remake_world():
+                self._kept[simulator, rows] = worlds
+                closing.pop_all()
 
     def _close(self, is_chosen: Callable[[tuple[str, int]], Any]) -> None:
         with ExitStack() as closing:
