@@ -25,3 +25,7 @@ class Silent(gym.Env):
 
 class Camera(Silent):
     observation_space = gym.spaces.Box(0, 255, (120, 160, 3), np.uint8)
+
+
+class ColoursFirst(Silent):
+    observation_space = gym.spaces.Box(0, 255, (3, 48, 48), np.uint8)

@@ -120,9 +120,10 @@ def test_ctrl_c_saves_the_agent_and_another_try_has_a_folder_of_its_own(tmp_path
     [
         ("ale_py:ALE/Breakout-v5", "(4, 84, 84)"),
         (f"{WORLDS}:Camera", "(4, 84, 84, 3)"),
+        (f"{WORLDS}:ColoursFirst", "(3, 48, 48)"),
         ("minigrid:MiniGrid-Empty-5x5-v0", "(7, 7, 3)"),
     ],
-    ids=["atari", "camera", "minigrid"],
+    ids=["atari", "camera", "colours first", "minigrid"],
 )
 def test_train_fits_wrappers_to_the_observations(world, shape, tmp_path):
     command("train", world, "--steps", 32, cwd=tmp_path)

@@ -79,7 +79,8 @@ def suggest_document(
 
 def _wrappers(space: Space[Any], is_atari: bool) -> tuple[list[dict[str, Any]], Space[Any]]:
     """Those that suit the observations, and the part of the space that they keep."""
-    if is_image(space) and space.shape and len(space.shape) < 4:
+    # A picture with its colours first, stacked, would no longer be taken for one.
+    if is_image(space) and space.shape and space.shape[2:] in ((), (1,), (3,), (4,)):
         stack = _wrapper("FrameStackObservation", stack_size=4)
         if is_atari:
             return [
