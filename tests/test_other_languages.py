@@ -73,7 +73,7 @@ def test_grpcurl_lists_and_describes_a_server_and_asks_its_health(tool, worldbri
     ("command", "old", "new"),
     [
         (["lint"], "bool check_only", "bool checkOnly"),
-        (["breaking", "--against", "proto/released.binpb"], "check_only = 2", "check_only = 3"),
+        (["breaking", "--against", "proto/released.binpb"], "check_only = 2", "check_only = 9"),
     ],
     ids=["lint", "breaking"],
 )
