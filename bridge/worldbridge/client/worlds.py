@@ -25,8 +25,14 @@ class RemoteWorlds(SessionGroup):
     def configure(self, parameters: Mapping[str, Any], check_only: bool) -> Configured:
         complete_parameters(parameters, read_map(self.description.parameters), self.name)
         encoded = encode_value(dict(parameters), "the parameters")
-        answers = self._configure(pb.Configure(parameters=encoded, check_only=check_only))
-        return Configured(read_map(answers[0].applied), any(each.needs_reset for each in answers))
+        replies = self._configure(pb.Configure(parameters=encoded, check_only=check_only))
+        answers, sizes = [], [session.worlds for session in self.sessions]
+        for reply, size in zip(replies, sizes, strict=True):
+            masks = decode_value(reply.action_masks) if reply.action_masks else []
+            if type(masks) is not list or len(masks) not in (0, size):
+                raise ProtocolError(f"{self.name} must give an action mask for each world, or none")
+            answers.append(Configured(read_map(reply.applied), reply.needs_reset, masks))
+        return Configured.join(answers, sizes)
 
     def remake_world(self) -> bool:
         return all(each.remade for each in self._configure(pb.Configure(remake=True)))

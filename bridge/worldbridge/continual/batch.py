@@ -14,8 +14,16 @@ from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from worldbridge.continual.vector_info import Info, InfoRows, after_reset, require_floats, split
+from worldbridge.continual.vector_info import (
+    Info,
+    InfoRows,
+    after_reset,
+    require_floats,
+    set_entry,
+    split,
+)
 from worldbridge.protocol.layouts import stack
+from worldbridge.worlds.action_masks import ACTION_MASK
 from worldbridge.worlds.own_reward import BOUNDS, LIFE_LOST, WORLD_REWARD
 from worldbridge.worlds.saved_values import to_saved
 
@@ -39,6 +47,8 @@ class Step:
     """If a shift truncated this step, which worlds had not ended their episodes themselves."""
     precedes_shift = False
     """The worlds were given another regime's parameters, in place, after this step."""
+    action_masks: Sequence[Any] = ()
+    """Each world's, or None, if a change of parameters has outdated those in its `info`."""
     resetting: Sequence[bool] = ()
     """If any world spent this step on a next-step autoreset, which ones did."""
 
@@ -144,6 +154,8 @@ class _Single(Batch):
         info = step.infos[0]
         if step.labels:
             info = {**info, **step.labels}
+        if step.action_masks and step.action_masks[0] is not None:
+            info = {**info, ACTION_MASK: step.action_masks[0]}
         if step.cut_short:
             info = {**info, "cut_short": step.cut_short[0]}
         if step.hidden:
@@ -212,6 +224,8 @@ class _Vector(Batch):
         return step
 
     def result(self, step: Step) -> Result:
+        if step.action_masks:
+            self._renew_masks(step)
         observations, rewards, terminated, truncated, info = step.result
         if step.rewards is not self._given[0]:
             rewards = np.array(step.rewards)
@@ -228,6 +242,7 @@ class _Vector(Batch):
         return observations, rewards, terminated, truncated, self.labelled(info, step.labels)
 
     def restart(self, step: Step, worlds: Sequence[bool]) -> tuple[Any, Info]:
+        self._renew_masks(step)  # First, since a new episode has a mask of its own.
         observations, *scores, info = step.result
         chosen, rows = np.array(worlds, bool), self.rows(observations)
         final_obs = info.get("final_obs", np.full(self.size, None))
@@ -271,6 +286,11 @@ class _Vector(Batch):
             column.fill(value)
             info[f"_{key}"] = self._everyone.copy()
         return info
+
+    def _renew_masks(self, step: Step) -> None:
+        masks, step.action_masks = step.action_masks, ()
+        for world, mask in enumerate(masks):
+            set_entry(step.result[4], ACTION_MASK, world, self.size, mask)
 
     def _infos(self, info: Info) -> list[Info]:
         final = info.get("final_info", {})

@@ -1,6 +1,6 @@
 """Counts steps and configures the worlds as a schedule says."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
 from typing import Any
@@ -35,6 +35,7 @@ class Clock:
     _next_change: float
     _in_force: Mapping[str, Any]
     _segment: Segment
+    _action_masks: Sequence[Any]
 
     def __init__(self, schedule: Schedule, configure: Configure | None) -> None:
         self.schedule = schedule
@@ -56,7 +57,9 @@ class Clock:
         if self.steps < self._next_change:
             return False
         is_shift, before = self.steps == self._segment.stop, self._in_force
+        self._action_masks = ()
         if not self._change():
+            step.action_masks = self._action_masks
             step.precedes_shift = is_shift and self._in_force != before
             return False
         step.labels = {**step.labels, "needs_reset": True}
@@ -123,6 +126,7 @@ class Clock:
         if self._configure is None:
             return False
         answer = self._configure(parameters)
+        self._action_masks = answer.action_masks
         # Only the scheduled names: the rest may be constructor keywords that hold secrets.
         applied = {name: answer.applied[name] for name in self._names if name in answer.applied}
         self.labels = {**self.regime_labels, "applied": applied}

@@ -119,7 +119,6 @@ def _find_configure(env: Any) -> Configure | None:
         return None
 
     def configure(parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
-        answer: Configured = batch.call("configure", parameters, check_only=check_only)[0]
-        return answer
+        return Configured.join(batch.call("configure", parameters, check_only=check_only))
 
     return configure

@@ -65,7 +65,7 @@ class SimulatorChoice(World, gym.Env[Any, Any]):
             self._chosen = env
             self._built_as[id(env)] = self._nearest_checked(own)
         needs_reset = answer.needs_reset or env is not self._current
-        return Configured({**answer.applied, "simulator": name}, needs_reset)
+        return Configured({**answer.applied, "simulator": name}, needs_reset, answer.action_masks)
 
     def get_data(self, keys: Sequence[str]) -> Any:
         return self._current.get_data(keys)

@@ -48,6 +48,18 @@ def _row(info: Info, world: int) -> Info:
     }
 
 
+def set_entry(info: Info, key: str, world: int, worlds: int, value: Any) -> None:
+    """Give one world this value under `key`, in the form that the others have. None is skipped."""
+    if value is None:
+        return
+    if isinstance(value, dict) and isinstance(info.setdefault(key, {}), dict):
+        for name, part in value.items():
+            set_entry(info[key], name, world, worlds, part)
+    else:
+        info.setdefault(key, np.full(worlds, None))[world] = value
+    info.setdefault(f"_{key}", np.zeros(worlds, bool))[world] = True
+
+
 def require_floats(info: Info) -> None:
     """Refuse amounts that batching may have rounded."""
     amounts = {key: info[key] for key in ("upper_bound", "reference_reward") if key in info}

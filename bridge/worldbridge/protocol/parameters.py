@@ -1,9 +1,9 @@
 """The rules of `configure` that hold for every world."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +18,17 @@ class Configured:
     """The parameters in force."""
     needs_reset: bool
     """The change takes effect at the next reset, which builds the world again."""
+    action_masks: Sequence[Any] = field(default=(), compare=False, repr=False)
+    """Within a run, what each world's `action_masks()` gives after the change, or None."""
+
+    @classmethod
+    def join(cls, answers: Sequence[Self], sizes: Sequence[int] | None = None) -> Self:
+        """One answer for several, each of which is for one world or for its number in `sizes`."""
+        masks: list[Any] = []
+        if any(each.action_masks for each in answers):
+            for each, size in zip(answers, sizes or [1] * len(answers), strict=True):
+                masks += each.action_masks or [None] * size
+        return cls(answers[0].applied, any(each.needs_reset for each in answers), masks)
 
 
 def complete_parameters(

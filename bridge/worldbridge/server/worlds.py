@@ -14,6 +14,7 @@ from worldbridge.protocol.descriptions import describe_spec
 from worldbridge.protocol.errors import InvalidInput, SimulatorError
 from worldbridge.protocol.generated import simulator_pb2 as pb
 from worldbridge.protocol.layouts import Layout, layout_of
+from worldbridge.protocol.parameters import Configured
 from worldbridge.protocol.rows import Form, pack_rows
 from worldbridge.protocol.spaces import decode_space, encode_space
 from worldbridge.protocol.values import decode_value, encode_value, is_value
@@ -67,12 +68,14 @@ class Worlds:
         parameters = decode_value(request.parameters) if request.parameters else {}
         asked = self._worlds[:1] if request.check_only else self._worlds
         remade = request.remake and all(world.remake_world() for world in self._worlds)
-        answers = [world.configure(parameters, request.check_only) for world in asked]
+        answer = Configured.join([each.configure(parameters, request.check_only) for each in asked])
         configured = pb.Configured(
-            applied=self._sent(answers[0].applied, "the applied parameters"),
-            needs_reset=any(answer.needs_reset for answer in answers),
+            applied=self._sent(answer.applied, "the applied parameters"),
+            needs_reset=answer.needs_reset,
             remade=remade,
         )
+        if answer.action_masks:
+            configured.action_masks = self._sent(answer.action_masks, "its action masks")
         return [pb.Response(configured=configured).SerializeToString()]
 
     def get_data(self, request: pb.GetData) -> Parts:

@@ -26,16 +26,24 @@ def report_action_masks(env: Any) -> None:
             return
 
 
+def ask_action_masks(env: Any) -> tuple[Any, ...]:
+    """The present mask of an env that reports them, or nothing."""
+    if isinstance(step := vars(env).get("step"), _Masked):
+        with suppress(Exception):  # Its episode may be over.
+            return (copy.deepcopy(step.masks()),)
+    return ()
+
+
 class _Masked:
     """A method whose result ends with an `info`."""
 
     def __init__(self, method: Callable[..., Any], masks: Callable[[], Any]) -> None:
-        self._method, self._masks = method, masks
+        self._method, self.masks = method, masks
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         *rest, info = self._method(*arguments, **keywords)
         try:
-            mask = self._masks()
+            mask = self.masks()
         except Exception:
             # sb3-contrib never asks once an episode is over, so a world need not have an answer.
             if any(rest[2:]):

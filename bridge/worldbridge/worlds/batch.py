@@ -146,8 +146,7 @@ class LocalBatch(BatchAttributes, World, AnyVectorEnv):
 
     def configure(self, parameters: Mapping[str, Any], check_only: bool = False) -> Configured:
         asked = self.envs[:1] if check_only else self.envs
-        answers = [world.configure(parameters, check_only) for world in asked]
-        return Configured(answers[0].applied, any(answer.needs_reset for answer in answers))
+        return Configured.join([world.configure(parameters, check_only) for world in asked])
 
     def remake_world(self) -> bool:
         self._has_started = False

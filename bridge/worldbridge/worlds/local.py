@@ -11,6 +11,7 @@ from gymnasium.wrappers import TimeLimit
 from worldbridge.protocol.errors import InvalidInput, MissingAttribute, suggest
 from worldbridge.protocol.parameters import Configured, complete_parameters
 from worldbridge.protocol.values import same
+from worldbridge.worlds.action_masks import ask_action_masks
 from worldbridge.worlds.attributes import Action, Layer, use_attribute
 from worldbridge.worlds.interface import World, WrapperState, layers, own_attribute
 from worldbridge.worlds.parameters import Keywords, require_same_spaces
@@ -91,7 +92,11 @@ class LocalWorld(World):
             # An inner world rebuilds itself, and the wrappers around it start again too.
             has_wrappers = bool(self._factory.wrappers)
             self._needs_rebuild = successor is not None or (answer.needs_reset and has_wrappers)
-        return Configured(copy.deepcopy(answer.applied), answer.needs_reset or bool(successor))
+        needs_reset, masks = answer.needs_reset or bool(successor), answer.action_masks
+        if self._has_reset and not (check_only or needs_reset):
+            with using(self._generators):
+                masks = ask_action_masks(stack.env) or masks
+        return Configured(copy.deepcopy(answer.applied), needs_reset, masks)
 
     def remake_world(self) -> bool:
         stack = self._stack
@@ -272,7 +277,7 @@ class LocalWorld(World):
                     raise
         outer = {name for source in stack.parameter_sources for name in source.names}
         inner = {k: v for k, v in answer.applied.items() if k in complete and k not in outer}
-        return Configured(complete | inner, answer.needs_reset)
+        return Configured(complete | inner, answer.needs_reset, answer.action_masks)
 
     @staticmethod
     def _configure_inner(stack: Stack, given: Mapping[str, Any], check_only: bool) -> Configured:

@@ -129,8 +129,10 @@ class Doors(gym.Env):
 
     observation_space, action_space = spaces.Discrete(8), spaces.Discrete(4)
 
-    def __init__(self):
-        self.parameters = {"locked": 0}
+    def __init__(self, form="flat"):
+        self.parameters, self._form = {"locked": 0}, form
+        if form == "nested":
+            self.action_space = spaces.Dict(door=self.action_space)
 
     def configure(self, parameters):
         self.parameters = dict(parameters)
@@ -140,9 +142,14 @@ class Doors(gym.Env):
         return 0, {}
 
     def step(self, action):
-        assert self.action_masks()[action], f"door {action} is locked"
+        door = action["door"] if self._form == "nested" else action
+        assert self._open()[door], f"door {door} is locked"
         self.steps += 1
         return self.steps, 0.0, self.steps == 7, False, {}
 
     def action_masks(self):
+        flags = self._open()
+        return {"flat": flags, "list": flags.tolist(), "nested": {"door": flags}}[self._form]
+
+    def _open(self):
         return np.tile(np.arange(4) // 2 != self.parameters["locked"], (7, 1))[self.steps]

@@ -121,6 +121,21 @@ def test_world_need_have_no_mask_once_its_episode_is_over(tmp_path):
     run(tmp_path, {"id": f"{WORLDS}:Doors"}, {"name": "ppo", "params": PARAMS["ppo"]})
 
 
+@pytest.mark.parametrize("num_envs", [1, 3])
+@pytest.mark.parametrize("route", ["id", "launch"])
+@pytest.mark.parametrize("form", ["flat", "list", "nested"])
+def test_mask_that_a_shift_changes_holds_from_its_first_step(route, num_envs, form, tmp_path):
+    # Every seventh shift comes with the end of an episode.
+    regimes = [{"regime_id": f"r{n}", "duration_steps": 1, "locked": n} for n in (0, 1)]
+    document = {
+        "env": {route: f"{WORLDS}:Doors", "kwargs": {"form": form}},
+        "algorithm": {"name": "ppo", "params": PARAMS["ppo"]},
+        "rollout": {"total_steps": 30, "auto_reset": True, "num_envs": num_envs},
+        "regime": {"params": {"schedule": {"order": "cycle", "regimes": regimes}}},
+    }
+    assert run_experiment(ExperimentConfig.parse(document), tmp_path).steps == 30
+
+
 class Trap(gym.Env):
     """Action 1 pays 1 at once. Action 0 pays nothing, and leads to where only it is allowed."""
 

@@ -344,14 +344,16 @@ class Configure(_message.Message):
     def __init__(self, parameters: _Optional[bytes] = ..., check_only: _Optional[bool] = ..., remake: _Optional[bool] = ...) -> None: ...
 
 class Configured(_message.Message):
-    __slots__ = ("applied", "needs_reset", "remade")
+    __slots__ = ("applied", "needs_reset", "remade", "action_masks")
     APPLIED_FIELD_NUMBER: _ClassVar[int]
     NEEDS_RESET_FIELD_NUMBER: _ClassVar[int]
     REMADE_FIELD_NUMBER: _ClassVar[int]
+    ACTION_MASKS_FIELD_NUMBER: _ClassVar[int]
     applied: bytes
     needs_reset: bool
     remade: bool
-    def __init__(self, applied: _Optional[bytes] = ..., needs_reset: _Optional[bool] = ..., remade: _Optional[bool] = ...) -> None: ...
+    action_masks: bytes
+    def __init__(self, applied: _Optional[bytes] = ..., needs_reset: _Optional[bool] = ..., remade: _Optional[bool] = ..., action_masks: _Optional[bytes] = ...) -> None: ...
 
 class GetData(_message.Message):
     __slots__ = ("keys",)
