@@ -43,7 +43,7 @@ def main():
             ]
             rounds = [[steps_a_second(env, steps) for env in envs] for _ in range(ROUNDS)]
         rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
-        print_row(name, *rates, f"{rates[0] / rates[1]:.2f}x")
+        print_row(name, *rates, f"{rates[0] / max(rates[1:]):.2f}x")
 
 
 if __name__ == "__main__":

@@ -62,7 +62,8 @@ def test_ppo_learns_on_when_a_constant_input_starts_to_move(shown):
 
 def test_numbers_that_are_mostly_zero_get_a_deviation_of_one_and_flags_stay_small():
     def shown(numbers, random):
-        return [*random.exponential([0.01, 1, 100]) * (random.random(3) < 0.3), *numbers[:2] > 0]
+        rays = random.exponential([0.01, 1, 100]) * (random.random(3) < 0.3)
+        return np.concatenate([rays, numbers[:2] > 0])
 
     learner = PPO(Rooms.observation_space, Rooms.action_space, 0, n_epochs=1)
     learner.learn(Ongoing(Rooms(shown)), 2048)
