@@ -58,6 +58,7 @@ def test_drawing_with_no_screen_is_refused_with_the_way_out(game, monkeypatch):
         worldbridge.launch(game.world, render_mode="rgb_array")
 
 
+@only_godot_4
 def test_an_enabler_wakes_its_node_only_on_the_screen(own_game):
     own_game.write("walker.gd", "extends Node2D\nfunc _process(_delta):\n    position.x += 100\n")
     agent = {"script": "addons/worldbridge/rl_agent.gd", "input_actions": ["ui_left"]}

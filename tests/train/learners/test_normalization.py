@@ -60,20 +60,6 @@ def test_ppo_learns_on_when_a_constant_input_starts_to_move(shown):
         assert score(learner, shown, room) > least
 
 
-def test_numbers_that_are_mostly_zero_get_a_deviation_of_one_and_flags_stay_small():
-    def shown(numbers, random):
-        rays = random.exponential([0.01, 1, 100]) * (random.random(3) < 0.3)
-        return np.concatenate([rays, numbers[:2] > 0])
-
-    learner = PPO(Rooms.observation_space, Rooms.action_space, 0, n_epochs=1)
-    learner.learn(Ongoing(Rooms(shown)), 2048)
-    world = Rooms(shown)
-    rows = np.array([world.reset(seed=seed)[0] for seed in range(2000)])
-    inputs = learner.normalizer({"vector": rows})["vector"]
-    assert inputs[:, :3].std(axis=0) == pytest.approx(1, abs=0.15)
-    assert np.abs(inputs[:, 3:]).max() <= 1
-
-
 def test_ppo_learns_from_tiny_numbers_only_if_they_are_normalised():
     def shown(numbers, random):
         return numbers / 1000

@@ -74,10 +74,6 @@ class FixedNormalizer(Normalizer):
             np.where(has_moved, usual, np.maximum(distances.max(axis=0), 1)),
             np.where(is_small, _LIMIT_IF_LEFT_ALONE, 1),
         )
-        # Smaller inputs slow learning. A flag is spared, or a rare one would be huge.
-        is_flag = ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
-        deviation = np.where(has_moved & ~is_flag, self({VECTOR: rows})[VECTOR].std(axis=0), 1)
-        self._set(self.centre, self.scale * deviation, self.limit / deviation)
         self.wants_data = False
 
     def get_state(self) -> dict[str, Any]:
